@@ -1,0 +1,69 @@
+"""Where records go, as the environment says."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+DEFAULT_STORE = ".pramana"
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    store: Path | str  # a folder, or a PostgreSQL URL
+    spool: Path
+    endpoint: str = ""
+    protocol: str = ""
+    headers: str = ""
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        """Paths are made absolute now, so that a later `chdir` cannot split a trace."""
+        given = _variable("PRAMANA_STORE") or DEFAULT_STORE
+        store = given if "://" in given else _folder(given)
+        home = store if isinstance(store, Path) else _folder(DEFAULT_STORE)
+        spool = _variable("PRAMANA_SPOOL")
+        return cls(
+            store=store,
+            spool=_folder(spool) if spool else home / "spool",
+            endpoint=_variable("PRAMANA_ENDPOINT"),
+            protocol=_variable("PRAMANA_PROTOCOL"),
+            headers=_variable("PRAMANA_HEADERS"),
+        )
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _folder(text: str) -> Path:
+    return Path(text).expanduser().absolute()
+
+
+def make_private(folder: Path) -> None:
+    """Create a folder that only its owner can read and that git ignores. One that exists is left as it is."""
+    if not folder.is_dir():
+        if folder.name == "spool":
+            make_private(folder.parent)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            folder.mkdir(mode=0o700)
+            (folder / ".gitignore").write_text("*\n")
+
+
+def pinned_hash_seed(spool: Path) -> str:
+    """One random seed for each spool, so that its traces can share a forking replay process."""
+    file, seed = spool / "hash-seed", str(int.from_bytes(os.urandom(4)) or 1)
+    with suppress(OSError):
+        if not file.exists():
+            make_private(spool)
+            with suppress(FileExistsError), open(file, "x", opener=private_opener) as new:
+                new.write(seed)
+        kept = file.read_text().strip()
+        return kept if kept.isdigit() else seed
+    return seed
+
+
+def private_opener(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

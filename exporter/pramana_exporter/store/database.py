@@ -1,0 +1,67 @@
+"""What the store needs from a database, and its schema."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from pramana_proto.errors import FormatTooNewError
+
+SCHEMA_VERSION = 1
+# Times are nanoseconds since the epoch.
+SCHEMA = """
+CREATE TABLE traces (
+    id TEXT PRIMARY KEY, name TEXT NOT NULL, started BIGINT NOT NULL, ended BIGINT NOT NULL, status TEXT NOT NULL,
+    steps BIGINT NOT NULL, otel_trace_id TEXT NOT NULL, input_tokens BIGINT NOT NULL, output_tokens BIGINT NOT NULL,
+    link TEXT NOT NULL, records BIGINT NOT NULL, top BIGINT NOT NULL, head BLOB NOT NULL, closed BIGINT NOT NULL,
+    faults BIGINT NOT NULL, erased BIGINT NOT NULL
+);
+CREATE INDEX traces_by_time ON traces (started);
+CREATE INDEX traces_by_name ON traces (name, started);
+CREATE INDEX traces_by_otel_id ON traces (otel_trace_id);
+CREATE INDEX traces_by_link ON traces (link) WHERE link <> '';
+CREATE TABLE segments (
+    trace_id TEXT NOT NULL, first BIGINT NOT NULL, last BIGINT NOT NULL, prev BLOB NOT NULL, head BLOB NOT NULL,
+    size BIGINT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (trace_id, first)
+);
+CREATE TABLE labels (trace_id TEXT NOT NULL, kind TEXT NOT NULL, value TEXT NOT NULL,
+    PRIMARY KEY (trace_id, kind, value));
+CREATE INDEX labels_by_value ON labels (kind, value);
+CREATE TABLE conflicts (trace_id TEXT NOT NULL, seq BIGINT NOT NULL, hash BLOB NOT NULL, entry BLOB NOT NULL,
+    PRIMARY KEY (trace_id, seq, hash));
+CREATE TABLE tombstones (trace_id TEXT PRIMARY KEY, reason TEXT NOT NULL, time BIGINT NOT NULL,
+    records BIGINT NOT NULL, head BLOB NOT NULL);
+CREATE TABLE baselines (name TEXT NOT NULL, version BIGINT NOT NULL, time BIGINT NOT NULL, place BIGINT NOT NULL,
+    trace_id TEXT NOT NULL, PRIMARY KEY (name, version, place));
+CREATE TABLE comparisons (id TEXT PRIMARY KEY, time BIGINT NOT NULL, change_id TEXT NOT NULL, summary BLOB NOT NULL);
+CREATE TABLE compared (comparison_id TEXT NOT NULL, place BIGINT NOT NULL, trace_id TEXT NOT NULL,
+    summary BLOB NOT NULL, detail BLOB, PRIMARY KEY (comparison_id, place));
+CREATE INDEX compared_by_trace ON compared (trace_id);
+CREATE TABLE checkpoints (id TEXT PRIMARY KEY, time BIGINT NOT NULL, envelope BLOB NOT NULL, leaves BLOB NOT NULL)
+"""
+
+
+class Database(Protocol):
+    """Statements take `?` for parameters. A failure of the database itself is an `UnavailableError`."""
+
+    lock_rows: str  # what to add to a SELECT so that other writers wait for its rows
+
+    def query(self, statement: str, parameters: Sequence[Any] = ()) -> list[Any]: ...
+
+    def execute_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None: ...
+
+    def transaction(self, *, write: bool = True) -> AbstractContextManager[object]:
+        """Commits at the end. Without `write`, it is one consistent view."""
+
+    def close(self) -> None: ...
+
+
+def check_version(version: int, place: object) -> None:
+    if version > SCHEMA_VERSION:
+        raise FormatTooNewError(
+            f"the store at {place} has schema version {version}, and this release reads up to {SCHEMA_VERSION}: "
+            "upgrade pramana-otel"
+        )
+
+
+def slots(values: Sequence[object]) -> str:
+    return ",".join("?" * len(values))

@@ -1,0 +1,68 @@
+"""A trace's row in the store: what lists show, kept up as its records arrive in any order."""
+
+from dataclasses import dataclass, fields
+
+from pramana_exporter.store.segments import Link
+from pramana_proto.words import Status
+
+
+@dataclass(slots=True)
+class Summary:
+    id: str
+    name: str = ""
+    started: int = 0
+    ended: int = 0
+    status: str = Status.OPEN
+    steps: int = 0
+    otel_trace_id: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    link: str = ""  # the trace that this one came from
+    records: int = 0
+    top: int = -1  # the highest sequence number so far
+    head: bytes = b""  # that record's hash
+    closed: int = 0  # the count in the closing record
+    faults: int = 0  # gaps, conflicting duplicates and broken links
+    erased: int = 0
+
+    def count(self, links: list[Link], labels: set[tuple[str, str, str]]) -> None:
+        """Take in records that are new to the store, in order, and gather the models and tools that they name."""
+        for link in links:
+            record = link.record
+            event = record.event
+            if event == "start":
+                self.steps += 1
+                kind = record.kind
+                labels.add((self.id, kind, record.model if kind == "model" else record.name))
+            elif event == "end":
+                self.input_tokens += record.input_tokens
+                self.output_tokens += record.output_tokens
+            elif event == "open":
+                self.name, self.started, self.otel_trace_id = record.name, record.time_ns, record.otel_trace_id
+                self.link = record.link.partition(":")[0]
+            elif event == "close":
+                self.closed = record.count
+            elif event == "gap":
+                self.faults += 1
+        last = links[-1]
+        self.records += len(links)
+        self.started = self.started or links[0].record.time_ns
+        if last.record.seq > self.top:
+            self.top, self.head, self.ended = last.record.seq, last.hash, last.record.time_ns
+
+    @property
+    def has_all_records(self) -> bool:
+        return self.closed == self.records == self.top + 1
+
+    def judge(self) -> None:
+        if self.faults or self.records != self.top + 1 or self.closed not in (0, self.records):
+            self.status = Status.INCOMPLETE
+        else:
+            self.status = Status.COMPLETE if self.closed else Status.OPEN
+
+    def row(self) -> list[object]:
+        return [getattr(self, column) for column in COLUMNS]
+
+
+COLUMNS = [column.name for column in fields(Summary)]
+SELECT = f"SELECT {', '.join(COLUMNS)} FROM traces"

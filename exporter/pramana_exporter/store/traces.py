@@ -1,0 +1,107 @@
+"""The store's traces: adding, finding and reading them."""
+
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pramana_exporter.store.database import Database
+from pramana_exporter.store.intake import Intake
+from pramana_exporter.store.segments import Packer
+from pramana_exporter.store.summary import SELECT
+from pramana_exporter.store.summary import Summary as Summary
+from pramana_proto.chain import parse, record_hash
+from pramana_proto.errors import ChainError, DamagedError
+from pramana_proto.trace import Trace, read_trace
+
+_ROWS_AT_ONCE = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    since: int | None = None  # nanoseconds since the epoch
+    until: int | None = None
+    name: str | None = None
+    model: str | None = None
+    tool: str | None = None
+    id_prefix: str | None = None  # lowercase hex
+    otel_trace_id: str | None = None
+    linked_from: str | None = None
+    limit: int | None = None
+    offset: int = 0
+
+
+class Store:
+    """Not for use by two threads at once."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.packer = Packer()
+        self._intake = Intake(database, self.packer)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.database.close()
+
+    def add(self, entries: Iterable[bytes]) -> None:
+        """Commit serialised entries, of any traces and in any order."""
+        self._intake.add(entries)
+
+    def summary(self, trace_id: str) -> Summary | None:
+        rows = self.database.query(f"{SELECT} WHERE id = ?", (trace_id,))
+        return Summary(*rows[0]) if rows else None
+
+    def find(self, wanted: Filter) -> list[Summary]:
+        """Newest first."""
+        labelled = "id IN (SELECT trace_id FROM labels WHERE kind = '{}' AND value = ?)"
+        tests: dict[str, Any] = {
+            "started >= ?": wanted.since,
+            "started < ?": wanted.until,
+            "name = ?": wanted.name,
+            labelled.format("model"): wanted.model,
+            labelled.format("tool"): wanted.tool,
+            "id >= ?": wanted.id_prefix,
+            "id < ?": wanted.id_prefix and wanted.id_prefix + "g",
+            "otel_trace_id = ?": wanted.otel_trace_id,
+            "link <> '' AND link = ?": wanted.linked_from,
+        }
+        given = {test: value for test, value in tests.items() if value is not None}
+        where = f"WHERE {' AND '.join(given)}" if given else ""
+        limit = (1 << 62) if wanted.limit is None else wanted.limit
+        query = f"{SELECT} {where} ORDER BY started DESC, id LIMIT ? OFFSET ?"
+        return [Summary(*row) for row in self.database.query(query, (*given.values(), limit, wanted.offset))]
+
+    def entries(self, trace_id: str) -> Generator[bytes, None, None]:
+        """A trace's serialised entries in order, in constant memory. It is for the reader to check their chain.
+
+        A fault that only the store can see, such as an altered row or a cut-off end, is raised as a `ChainError`.
+        """
+        query = "SELECT first, last, data FROM segments WHERE trace_id = ? AND first > ? ORDER BY first LIMIT ?"
+        with self.database.transaction(write=False):
+            summary = self.summary(trace_id) or Summary(trace_id)
+            first, last, entries = -1, -1, []
+            while rows := self.database.query(query, (trace_id, first, _ROWS_AT_ONCE)):
+                for first, last, data in rows:  # noqa: B007
+                    try:
+                        entries = self.packer.unpack(data)
+                    except DamagedError as error:
+                        raise ChainError(first, str(error)) from error
+                    yield from entries
+            if last < summary.top:
+                raise ChainError(last + 1, "is missing from the store", missing=True)
+            if last >= 0 and (not entries or record_hash(parse(entries[-1])[0].record) != summary.head):
+                raise ChainError(last, "is not the one that the store received")
+            [(conflict,)] = self.database.query("SELECT MIN(seq) FROM conflicts WHERE trace_id = ?", (trace_id,))
+            if conflict is not None:
+                raise ChainError(conflict, "arrived twice, with different contents", missing=True)
+
+    def trace(self, trace_id: str) -> Trace:
+        entries = self.entries(trace_id)
+        try:
+            return read_trace(trace_id, entries)
+        finally:
+            entries.close()

@@ -1,0 +1,131 @@
+"""A payload as a delta of an earlier one, so that a conversation's size grows linearly. Only an encoding."""
+
+from collections.abc import Hashable, Sequence
+
+from pramana_proto.errors import DamagedError
+from pramana_proto.limits import MAX_PAYLOAD, MIB
+from pramana_proto.v1.record_pb2 import Entry
+
+SLOTS = 16
+SLOT_SIZE = 4 * MIB  # for every slot but the first, which bounds a reader's memory
+_WORTH_KEEPING = 512
+_ANCHOR = 48
+_SEARCHES = 24
+
+
+class DeltaWriter:
+    """Chooses the base and slot for each payload of one trace."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Hashable, tuple[int, bytes]] = {}  # least recently used first
+        self._latest: dict[Hashable, Hashable] = {}
+
+    def entry(
+        self, record: bytes, salt: bytes, payload: bytes, family: Hashable = None, member: Hashable = None
+    ) -> Entry:
+        """Encode against the last payload of this `member` of the `family`, or else of the family."""
+        if len(payload) < _WORTH_KEEPING:
+            return Entry(record=record, salt=salt, data=payload)
+        key: Hashable = "large" if len(payload) > SLOT_SIZE else (family, member)
+        own = self._kept.pop(key, None)
+        base, old = own or self._kept.get(self._latest.get(family), (0, b""))
+        slot = own[0] if own else 1 if key == "large" else self._free_slot()
+        self._kept[key] = (slot, payload)
+        if len(self._latest) > 4 * SLOTS:
+            self._latest.clear()
+        self._latest[family] = key
+        data, copies = difference(old, payload)
+        return Entry(record=record, salt=salt, data=data, base=base if copies else 0, slot=slot, copies=copies)
+
+    def _free_slot(self) -> int:
+        small = [key for key in self._kept if key != "large"]
+        return len(small) + 2 if len(small) < SLOTS - 1 else self._kept.pop(small[0])[0]
+
+
+def difference(old: bytes, new: bytes) -> tuple[bytes, list[int]]:
+    """The bytes of `new` that are not copied from `old`, and the triples that say what to copy."""
+    view = memoryview(new)
+    head = _shared(old, 0, view, 0, min(len(old), len(new)))
+    tail = _shared_before(old, len(old), view, len(new), min(len(old), len(new)) - head)
+    old_end, new_end = len(old) - tail, len(new) - tail
+    matches = [(0, 0, head)]
+    # A time in the system prompt or a sliding window leaves the bulk in the middle: look for it there.
+    done, at, stride = head, head, _ANCHOR
+    for _ in range(_SEARCHES):
+        if min(new_end - at, old_end - head) < _WORTH_KEEPING:
+            break
+        found = old.find(new[at : at + _ANCHOR], head, old_end)
+        length = _shared(old, found, view, at, min(old_end - found, new_end - at)) if found >= 0 else 0
+        if length < 4 * _ANCHOR:
+            at, stride = at + stride, stride * 2
+            continue
+        back = _shared_before(old, found, view, at, min(found, at - done))
+        matches.append((at - back, found - back, length + back))
+        done = at = at + length
+        stride = _ANCHOR
+    matches.append((new_end, old_end, tail))
+
+    literals, copies, done = [], [], 0
+    for start, source, length in matches:
+        if length >= 16:
+            literals.append(view[done:start])
+            copies += (start - done, source, length)
+            done = start + length
+    literals.append(view[done:])
+    return b"".join(literals), copies
+
+
+def _shared(old: bytes, old_at: int, new: memoryview, new_at: int, most: int) -> int:
+    low = 0
+    while low < most:
+        middle = (low + most + 1) // 2
+        if old.startswith(new[new_at + low : new_at + middle], old_at + low):
+            low = middle
+        else:
+            most = middle - 1
+    return low
+
+
+def _shared_before(old: bytes, old_at: int, new: memoryview, new_at: int, most: int) -> int:
+    low = 0
+    while low < most:
+        middle = (low + most + 1) // 2
+        if old.startswith(new[new_at - middle : new_at - low], old_at - middle):
+            low = middle
+        else:
+            most = middle - 1
+    return low
+
+
+def patch(old: bytes, data: bytes, copies: Sequence[int]) -> bytes:
+    """The inverse of `difference`."""
+    triples = list(copies)
+    if len(triples) % 3 or len(data) + sum(triples[2::3]) > MAX_PAYLOAD:
+        raise DamagedError("has a delta that is malformed or past the payload limit")
+    base, literal = memoryview(old), memoryview(data)
+    parts, used = [], 0
+    for index in range(0, len(triples), 3):
+        take, source, length = triples[index : index + 3]
+        parts += (literal[used : used + take], base[source : source + length])
+        used += take
+    parts.append(literal[used:])
+    return b"".join(parts)
+
+
+class DeltaReader:
+    """Rebuilds the payloads of one trace, given its entries in order."""
+
+    def __init__(self) -> None:
+        self._slots: dict[int, bytes] = {}
+
+    def payload(self, entry: Entry) -> bytes:
+        payload = entry.data
+        if base := entry.base:
+            if base not in self._slots:
+                raise DamagedError("is a delta of a payload that is not there")
+            payload = patch(self._slots[base], payload, entry.copies)
+        if slot := entry.slot:
+            if slot > SLOTS or len(payload) > (MAX_PAYLOAD if slot == 1 else SLOT_SIZE):
+                raise DamagedError("asks to be kept in a slot that cannot hold it")
+            self._slots[slot] = payload
+        return payload

@@ -1,0 +1,52 @@
+"""The `http` payload form: one line of JSON, then the body's own bytes (decompressed)."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import orjson
+
+from pramana_proto.errors import DamagedError
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    url: str  # without credentials
+    headers: dict[str, str]  # only those on the allowlist
+    body: bytes
+
+    def pack(self) -> bytes:
+        return _pack({"method": self.method, "url": self.url, "headers": self.headers}, self.body)
+
+    @classmethod
+    def unpack(cls, payload: bytes) -> Self:
+        return _unpack(cls, payload)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: int  # 0 if the call failed before any reply
+    headers: dict[str, str] = field(default_factory=dict)
+    body: bytes = b""
+    pieces: list[int] = field(default_factory=list)  # the sizes in which a streamed body arrived
+    error: Any = None  # the exception that ended the call, as a value tree
+
+    def pack(self) -> bytes:
+        head = {"status": self.status, "headers": self.headers, "pieces": self.pieces, "error": self.error}
+        return _pack(head, self.body)
+
+    @classmethod
+    def unpack(cls, payload: bytes) -> Self:
+        return _unpack(cls, payload)
+
+
+def _pack(head: dict[str, Any], body: bytes) -> bytes:
+    return orjson.dumps(head, option=orjson.OPT_APPEND_NEWLINE) + body
+
+
+def _unpack(form: Any, payload: bytes) -> Any:
+    head, _, body = payload.partition(b"\n")
+    try:
+        return form(body=body, **orjson.loads(head))
+    except (ValueError, TypeError) as error:
+        raise DamagedError(f"a payload is not an HTTP {form.__name__.lower()}") from error

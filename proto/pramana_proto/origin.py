@@ -1,0 +1,75 @@
+"""Tells application code from library code, and names a module the same whether it is run or imported."""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+OURS = frozenset({"pramana", "pramana_proto", "pramana_exporter", "pramana_replayer", "pramana_cli"})
+_STANDARD = os.path.dirname(os.__file__) + os.sep
+_claimed: set[str] = set()
+
+
+def claim(package: str) -> bool:
+    """Count an installed package as the application. Returns whether that is news."""
+    known = package in _claimed or package in OURS
+    _claimed.add(package)
+    return not known
+
+
+def is_application(namespace: Mapping[str, Any]) -> bool:
+    """Whether the module with these globals is the user's own."""
+    package = module_name(namespace).partition(".")[0]
+    if package in OURS:
+        return False
+    file = namespace.get("__file__")
+    if not isinstance(file, str):
+        return package == "__main__"
+    return package in _claimed or not _is_installed(file)
+
+
+def module_name(namespace: Mapping[str, Any]) -> str:
+    """A library module's name, or the name that an application's file has within its package."""
+    name, file = str(namespace.get("__name__", "")), namespace.get("__file__")
+    if not isinstance(file, str) or file.startswith("<"):
+        return name
+    if _is_installed(file):
+        return str(getattr(namespace.get("__spec__"), "name", name)) if name == "__main__" else name
+    return _name_of_file(file)
+
+
+def class_name(cls: type) -> str:
+    module = sys.modules.get(cls.__module__)
+    return f"{module_name(vars(module)) if module else cls.__module__}:{cls.__qualname__}"
+
+
+def is_application_class(cls: type) -> bool:
+    module = sys.modules.get(cls.__module__)
+    # A module that was loaded by path may never have been registered; no library does that to itself.
+    return is_application(vars(module)) if module else True
+
+
+@cache
+def _is_installed(file: str) -> bool:
+    parts = file.split(os.sep)
+    return (
+        "site-packages" in parts
+        or "dist-packages" in parts
+        or file.startswith(_STANDARD)
+        or os.path.dirname(file) == sysconfig.get_path("scripts")
+    )
+
+
+@cache
+def _name_of_file(file: str) -> str:
+    folder, base = os.path.split(os.path.abspath(file))
+    stem = base.partition(".")[0]
+    parts = [] if stem == "__init__" else [stem]
+    while any(os.path.exists(os.path.join(folder, marker)) for marker in ("__init__.py", "__init__.pyc")):
+        folder, package = os.path.split(folder)
+        if not package:
+            break
+        parts.insert(0, package)
+    return ".".join(parts)

@@ -1,0 +1,205 @@
+"""Trees to values, from classes that are already imported."""
+
+import builtins
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from pramana_proto.errors import DamagedError
+from pramana_proto.origin import class_name
+from pramana_proto.values.encode import ERROR_FIELDS
+from pramana_proto.values.known import BY_TAG
+from pramana_proto.values.shapes import Shape, container_of, set_state, shape_of, state_of
+from pramana_proto.values.stand_ins import Inert, stand_in_class
+
+_classes: dict[str, type] = {}
+
+
+def from_tree(tree: Any) -> Any:
+    try:
+        return _decode(tree)
+    except Exception as error:
+        raise DamagedError(f"a recorded value cannot be rebuilt: {type(error).__name__}: {error}") from error
+
+
+def restore(target: Any, source: Any) -> Any:
+    """Make `target` equal to `source` in place where its type allows, and return whichever now holds the value."""
+    cls = type(target)
+    if isinstance(source, Inert):
+        return target
+    if cls is not type(source):
+        return source
+    if isinstance(target, dict):
+        merged = {key: restore(target[key], item) if key in target else item for key, item in source.items()}
+        target.clear()
+        for key, item in merged.items():
+            target[key] = item
+    elif isinstance(target, list):
+        # Items are matched by place only if none came or went; otherwise an item could be turned into its neighbour.
+        same_places = len(target) == len(source)
+        target[:] = map(restore, target, source) if same_places else [_twin(item, target) for item in source]
+    elif isinstance(target, set):
+        target.clear()
+        target.update(source)
+    elif isinstance(target, tuple) and len(target) == len(source):
+        return target if all(restore(old, new) is old for old, new in zip(target, source, strict=True)) else source
+    elif cls.__name__ in ("deque", "bytearray"):
+        target.clear()
+        target.extend(source)
+    elif cls.__name__ == "ndarray" and target.shape == source.shape:
+        target[...] = source
+    elif cls.__name__ in ("DataFrame", "Series"):
+        target._update_inplace(source)
+    elif shape_of(cls) in (Shape.OBJECT, Shape.MODEL) or cls.__name__ == "SimpleNamespace":
+        before, after = state_of(target), state_of(source)
+        for name in before.keys() - after.keys():
+            object.__delattr__(target, name)
+        set_state(target, restore(before, after))
+    else:
+        return source
+    return target
+
+
+def _twin(item: Any, among: list[Any]) -> Any:
+    """The live object that a rebuilt one equals, so that other references to it stay true."""
+    with suppress(ValueError):
+        return among[among.index(item)] if isinstance(item, dict | list) or shape_of(type(item)) else item
+    return item
+
+
+def _decode(tree: Any) -> Any:
+    cls = type(tree)
+    if cls is list:
+        return [_decode(item) for item in tree]
+    if cls is not dict:
+        return tree
+    tag = tree.get("$")
+    if tag is None:
+        return {key: _decode(item) for key, item in tree.items()}
+    if tag in _TAGS:
+        return _TAGS[tag](tree)
+    return BY_TAG[tag].rebuild(_decode(tree["v"]))
+
+
+def _find(name: str, shape: Shape) -> Any:
+    """Search the classes that exist, which also finds local ones and never triggers a lazy import."""
+    if name not in _classes:
+        qualified, seen, pending = name.partition(":")[2], set(), [object]
+        while pending:
+            for cls in type.__subclasses__(pending.pop()):
+                if id(cls) not in seen:
+                    seen.add(id(cls))
+                    pending.append(cls)
+                    if cls.__qualname__ == qualified and "_pramana_name" not in vars(cls) and class_name(cls) == name:
+                        _classes[name] = cls
+    found = _classes.get(name)
+    return found if found and shape_of(found) is shape else None
+
+
+def _stand_in(tree: Any, base: Any = object) -> Any:
+    cls = stand_in_class(tree["type"], base)
+    value = base.__new__(cls)
+    vars(value)["_pramana_tree"] = tree
+    return value
+
+
+def _object(tree: Any) -> Any:
+    cls = _find(tree["type"], Shape.OBJECT)
+    value = object.__new__(cls or stand_in_class(tree["type"]))
+    set_state(value, _decode(tree["v"]))
+    return value
+
+
+def _model(tree: Any) -> Any:
+    cls = _find(tree["type"], Shape.MODEL)
+    value = object.__new__(cls) if cls else _stand_in(tree)
+    internals = {
+        "__pydantic_fields_set__": set(tree["given"]),
+        "__pydantic_extra__": _decode(tree.get("extra")),
+        "__pydantic_private__": _decode(tree.get("private")),
+    }
+    set_state(value, _decode(tree["v"]) | internals)
+    return value
+
+
+def _enum(tree: Any) -> Any:
+    cls = _find(tree["type"], Shape.ENUM)
+    return cls(_decode(tree["v"])) if cls else _stand_in(tree)
+
+
+def _subclass(tree: Any) -> Any:
+    cls, content = _find(tree["type"], Shape.SUBCLASS), _decode(tree["v"])
+    if cls is None:
+        return content
+    container = container_of(cls)
+    if content.__class__ != container:
+        raise TypeError(f"{tree['type']} is not a {type(content).__name__}")
+    value = container.__new__(cls, content)
+    if issubclass(cls, dict | list | set):
+        container.__init__(value, content)
+    set_state(value, _decode(tree.get("state", {})))
+    return value
+
+
+def _secret(tree: Any) -> Any:
+    cls = _find(tree["type"], Shape.SECRET)
+    return cls(_decode(tree["v"])) if cls else _stand_in(tree)
+
+
+def _error(tree: Any) -> BaseException:
+    """The same class if it can be made to say the same; otherwise a subclass, of it or of its nearest base."""
+    for name in (tree["type"], *tree["bases"]):
+        if cls := _find(name, Shape.ERROR):
+            if name == tree["type"]:
+                with suppress(Exception):
+                    error = _fill(cls, tree)
+                    if str(error) == _decode(tree["text"]):
+                        return error
+            with suppress(Exception):
+                error = _fill(stand_in_class(tree["type"], cls), tree)
+                vars(error)["_pramana_tree"] = tree
+                return error
+    raise TypeError(f"{tree['type']} is not an exception")
+
+
+def _fill(cls: Any, tree: Any) -> BaseException:
+    args, state = _decode(tree["v"]), _decode(tree["state"])
+    built_in: Any = next(base for base in cls.__mro__ if vars(builtins).get(base.__name__) is base)
+    error: BaseException = built_in.__new__(cls, *(args if issubclass(cls, BaseExceptionGroup) else ()))
+    error.args = tuple(args)
+    for base, names in ERROR_FIELDS.items():
+        if issubclass(cls, base):
+            for name in state.keys() & names:
+                object.__setattr__(error, name, state.pop(name))
+    set_state(error, state)
+    if isinstance(cause := _decode(tree.get("cause")), BaseException):
+        error.__cause__ = cause
+    return error
+
+
+def _set(tree: Any) -> Any:
+    cls = set if tree["$"] == "set" else frozenset
+    items = [item for _, item in sorted(zip(tree["order"], _decode(tree["v"]), strict=False), key=lambda pair: pair[0])]
+    # Iteration order depends on how a set was built. Try the usual ways for one that iterates as recorded.
+    attempts = (cls(items), cls(dict.fromkeys(items)), cls(items[::-1]), cls(dict.fromkeys(items[::-1])))
+    return next((attempt for attempt in attempts if list(attempt) == items), attempts[0])
+
+
+_TAGS: dict[str, Callable[[Any], Any]] = {
+    "int": lambda tree: int(tree["v"], 16),
+    "float": lambda tree: float(tree["v"]),
+    "text": lambda tree: "".join(part if isinstance(part, str) else chr(part) for part in tree["v"]),
+    "bytes": lambda tree: tree["v"].encode(),
+    "binary": lambda tree: tree["v"].encode("latin-1"),
+    "tuple": lambda tree: tuple(_decode(item) for item in tree["v"]),
+    "dict": lambda tree: {_decode(key): _decode(item) for key, item in tree["v"]},
+    "set": _set,
+    "frozenset": _set,
+    "opaque": lambda tree: Inert(tree["type"]),
+    "object": _object,
+    "model": _model,
+    "enum": _enum,
+    "subclass": _subclass,
+    "secret": _secret,
+    "error": _error,
+}

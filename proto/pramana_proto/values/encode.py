@@ -1,0 +1,201 @@
+"""Values to trees. Nothing here advances an iterator, reads a property or changes the value."""
+
+import re
+from collections.abc import Callable
+from math import isfinite
+from typing import Any
+
+import orjson
+
+from pramana_proto.errors import UnrecordableError
+from pramana_proto.limits import MAX_NESTING, MAX_PAYLOAD
+from pramana_proto.origin import class_name
+from pramana_proto.values.known import known_for
+from pramana_proto.values.shapes import Shape, container_of, per_class, shape_of, state_of
+from pramana_proto.values.stand_ins import Inert
+
+_SURROGATE = re.compile("([\ud800-\udfff])")
+_MAX_CONTAINERS = MAX_PAYLOAD // 8  # stops a value that holds one list a billion times over
+ERROR_FIELDS = {
+    OSError: ("errno", "strerror", "filename", "filename2"),
+    ImportError: ("name", "path", "msg"),
+    UnicodeError: ("encoding", "object", "start", "end", "reason"),
+    SyntaxError: ("msg", "filename", "lineno", "offset", "text"),
+    StopIteration: ("value",),
+    SystemExit: ("code",),
+}
+
+
+def to_tree(value: Any) -> Any:
+    """The tree of a value that must be captured whole."""
+    encoder = Encoder()
+    tree = encoder.encode(value)
+    if encoder.opaque:
+        raise UnrecordableError(f"a value of type {encoder.opaque[0]} cannot be recorded")
+    return tree
+
+
+class Encoder:
+    """Encodes what it can. For anything else it writes only the type, and lists that in `opaque`."""
+
+    __slots__ = ("_containers", "_on_secret", "_path", "opaque")
+
+    def __init__(self, on_secret: Callable[[Any], object] | None = None) -> None:
+        self.opaque: list[str] = []
+        self._on_secret = on_secret
+        self._path: list[int] = []
+        self._containers = 0
+
+    def encode(self, value: Any) -> Any:
+        cls = type(value)
+        if cls is str:
+            return value if value.isascii() else _text(value)
+        if value is None or cls is bool:
+            return value
+        if cls is int:
+            return value if -(1 << 63) <= value < 1 << 63 else {"$": "int", "v": hex(value)}
+        if cls is float:
+            return value if isfinite(value) else {"$": "float", "v": repr(value)}
+        path, identity = self._path, id(value)
+        if identity in path:
+            return self._opaque(value, " that contains itself")
+        self._containers += 1
+        if len(path) >= MAX_NESTING:
+            raise UnrecordableError(f"a value is nested more than {MAX_NESTING} deep")
+        if self._containers > _MAX_CONTAINERS:
+            raise UnrecordableError("a value is past the payload limit")
+        path.append(identity)
+        tree = _method_for(cls)(self, value)
+        path.pop()
+        return tree
+
+    def _list(self, value: Any) -> Any:
+        encode = self.encode
+        return [encode(item) for item in tuple(value)]
+
+    def _dict(self, value: dict[Any, Any]) -> Any:
+        encode, items = self.encode, list(value.items())
+        for key, _ in items:
+            if type(key) is not str or key == "$" or not (key.isascii() or _text(key) is key):
+                return {"$": "dict", "v": [[encode(key), encode(item)] for key, item in items]}
+        return {key: encode(item) for key, item in items}
+
+    def _tuple(self, value: Any) -> Any:
+        return {"$": "tuple", "v": self._list(value)}
+
+    def _set(self, value: Any) -> Any:
+        # Sorted, so that equal sets are equal trees. `order` is how this one iterated, which can reach a prompt.
+        items = self._list(value)
+        order = sorted(range(len(items)), key=lambda index: orjson.dumps(items[index]))
+        return {"$": type(value).__name__, "v": [items[index] for index in order], "order": order}
+
+    def _bytes(self, value: bytes) -> Any:
+        # Kept as text, not base64, so that secrets and the redactor's patterns are still found in it.
+        try:
+            return {"$": "bytes", "v": value.decode()}
+        except UnicodeDecodeError:
+            return {"$": "binary", "v": value.decode("latin-1")}
+
+    def _enum(self, value: Any) -> Any:
+        return {"$": "enum", "type": _name(type(value)), "v": self.encode(value._value_)}
+
+    def _object(self, value: Any) -> Any:
+        state = state_of(value)
+        return state.get("_pramana_tree") or {"$": "object", "type": _name(type(value)), "v": self._dict(state)}
+
+    def _model(self, value: Any) -> Any:
+        state = state_of(value)
+        given = state.pop("__pydantic_fields_set__", ())
+        extra, private = state.pop("__pydantic_extra__", None), state.pop("__pydantic_private__", None)
+        tree = {"$": "model", "type": _name(type(value)), "v": self._dict(state), "given": sorted(given)}
+        if extra is not None:
+            tree["extra"] = self._dict(extra)
+        if private is not None:
+            tree["private"] = self._optional(private)
+        return tree
+
+    def _subclass(self, value: Any) -> Any:
+        cls = type(value)
+        container = container_of(cls)
+        content = str.__str__(value) if container is str else container(value)
+        tree = {"$": "subclass", "type": _name(cls), "v": self.encode(content)}
+        if state := state_of(value):
+            tree["state"] = self._dict(state)
+        return tree
+
+    def _secret(self, value: Any) -> Any:
+        secret = value.get_secret_value()
+        if not (self._on_secret and self._on_secret(secret)):
+            secret = b"**********" if isinstance(secret, bytes) else "**********"
+        return {"$": "secret", "type": _name(type(value)), "v": self.encode(secret)}
+
+    def _error(self, error: BaseException) -> Any:
+        state = state_of(error)
+        if "_pramana_tree" in state:
+            return state["_pramana_tree"]
+        for base, names in ERROR_FIELDS.items():
+            if isinstance(error, base):
+                state |= {name: field for name in names if (field := getattr(error, name, None)) is not None}
+        tree = {
+            "$": "error",
+            "type": _name(type(error)),
+            "bases": [_name(base) for base in type(error).__mro__[1:-1] if issubclass(base, BaseException)],
+            "text": self.encode(str(error)),
+            "v": self._optional(list(error.args)),
+            "state": self._optional(state),
+        }
+        if error.__cause__ is not None:
+            tree["cause"] = self._optional(error.__cause__)
+        return tree
+
+    def _optional(self, value: Any) -> Any:
+        """A part that may hold handles, such as an exception's connection, without making the whole unrecordable."""
+        known = len(self.opaque)
+        tree = self.encode(value)
+        del self.opaque[known:]
+        return tree
+
+    def _opaque(self, value: Any, why: str = "") -> Any:
+        name = value.type_name if type(value) is Inert else _name(type(value))
+        self.opaque.append(name + why)
+        return {"$": "opaque", "type": name}
+
+
+def _text(text: str) -> Any:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        parts = _SURROGATE.split(text)
+        return {"$": "text", "v": [ord(part) if index % 2 else part for index, part in enumerate(parts)]}
+    return text
+
+
+@per_class
+def _name(cls: type) -> str:
+    return vars(cls).get("_pramana_name") or class_name(cls)
+
+
+_METHODS: dict[Any, Callable[[Encoder, Any], Any]] = {
+    list: Encoder._list,
+    dict: Encoder._dict,
+    tuple: Encoder._tuple,
+    set: Encoder._set,
+    frozenset: Encoder._set,
+    bytes: Encoder._bytes,
+    Shape.ENUM: Encoder._enum,
+    Shape.ERROR: Encoder._error,
+    Shape.MODEL: Encoder._model,
+    Shape.OBJECT: Encoder._object,
+    Shape.SUBCLASS: Encoder._subclass,
+    Shape.SECRET: Encoder._secret,
+    None: Encoder._opaque,
+}
+
+
+@per_class
+def _method_for(cls: type) -> Callable[[Encoder, Any], Any]:
+    if cls in _METHODS:
+        return _METHODS[cls]
+    if known := known_for(cls):
+        return lambda encoder, value: {"$": known.tag, "v": encoder.encode(known.describe(value))}
+    return _METHODS[shape_of(cls)]

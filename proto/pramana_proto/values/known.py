@@ -1,0 +1,185 @@
+"""Types of the standard library and of data libraries that have a plain description.
+
+Each is keyed by `module:name`, so that no library is imported for its sake.
+"""
+
+import collections
+import datetime as dt
+import sys
+import types
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NamedTuple
+
+
+class Known(NamedTuple):
+    tag: str
+    describe: Callable[[Any], Any]  # to a simpler value, which is encoded in turn
+    rebuild: Callable[[Any], Any]
+
+
+def _as_text(tag: str, module: str, name: str) -> Known:
+    return Known(tag, str, lambda text: getattr(import_module(module), name)(text))
+
+
+def _describe_moment(moment: dt.datetime | dt.time) -> Any:
+    zone = moment.tzinfo
+    if not moment.fold and (zone is None or (type(zone) is dt.timezone and len(zone.__getinitargs__()) == 1)):  # type: ignore[attr-defined]
+        return moment.isoformat()
+    return [moment.isoformat(), getattr(zone, "key", None), moment.tzname(), moment.fold]
+
+
+def _moment(cls: type[dt.datetime] | type[dt.time]) -> Callable[[Any], Any]:
+    def rebuild(described: Any) -> Any:
+        if isinstance(described, str):
+            return cls.fromisoformat(described)
+        text, key, name, fold = described
+        moment = cls.fromisoformat(text).replace(fold=fold)
+        if key:
+            return moment.replace(tzinfo=import_module("zoneinfo").ZoneInfo(key))
+        offset = moment.utcoffset()
+        if offset is None or name in (None, moment.tzname()):
+            return moment
+        return moment.replace(tzinfo=dt.timezone(offset, name))
+
+    return rebuild
+
+
+def _library(name: str) -> Any:
+    if name not in sys.modules:
+        raise LookupError(f"{name} is not imported")
+    return sys.modules[name]
+
+
+def _describe_array(array: Any) -> Any:
+    numpy = _library("numpy")
+    items = array.astype("int64") if array.dtype.kind in "mM" else array
+    return [numpy.lib.format.dtype_to_descr(array.dtype), list(array.shape), items.ravel().tolist()]
+
+
+def _array(described: Any) -> Any:
+    numpy, (dtype, shape, items) = _library("numpy"), described
+    array = numpy.empty(len(items), numpy.lib.format.descr_to_dtype(dtype))
+    if array.dtype.hasobject:
+        for index, item in enumerate(items):
+            array[index] = item
+    else:
+        array[:] = items
+    return array.reshape(shape)
+
+
+def _describe_index(index: Any) -> Any:
+    if type(index).__name__ == "RangeIndex":
+        return [range(index.start, index.stop, index.step), None, list(index.names)]
+    return [index.tolist(), str(index.dtype), list(index.names)]
+
+
+def _index(described: Any) -> Any:
+    pandas, (items, dtype, names) = _library("pandas"), described
+    if len(names) > 1:
+        return pandas.MultiIndex.from_tuples(items, names=names)
+    return pandas.Index(items, dtype=dtype, name=names[0])
+
+
+def _describe_column(column: Any) -> Any:
+    dtype = column.dtype
+    return [column.tolist(), [dtype.categories.tolist(), dtype.ordered] if dtype == "category" else str(dtype)]
+
+
+def _column(described: Any) -> Any:
+    pandas, (items, dtype) = _library("pandas"), described
+    return pandas.Series(items, dtype=dtype if isinstance(dtype, str) else pandas.CategoricalDtype(*dtype))
+
+
+def _frame(described: Any) -> Any:
+    index = _index(described["index"])
+    frame = _library("pandas").DataFrame(dict(enumerate(map(_column, described["data"]))), index=range(len(index)))
+    return frame.set_axis(index).set_axis(_index(described["columns"]), axis=1)
+
+
+_FACTORIES = {factory.__name__: factory for factory in (list, dict, set, int, float, str, tuple, bool)}
+
+KNOWN = {
+    "builtins:complex": Known("complex", lambda z: [z.real, z.imag], lambda parts: complex(*parts)),
+    "builtins:range": Known("range", lambda r: [r.start, r.stop, r.step], lambda parts: range(*parts)),
+    "builtins:bytearray": Known("bytearray", bytes, lambda data: bytearray(b"" + data)),
+    "builtins:ellipsis": Known("ellipsis", lambda _: None, lambda _: ...),
+    "collections:OrderedDict": Known("ordered", dict, collections.OrderedDict),
+    "collections:Counter": Known("counter", dict, collections.Counter),
+    "collections:defaultdict": Known(
+        "defaultdict",
+        lambda d: [dict(d), getattr(d.default_factory, "__name__", None)],
+        lambda parts: collections.defaultdict(_FACTORIES.get(parts[1]), parts[0]),
+    ),
+    "collections:deque": Known(
+        "deque", lambda d: [list(d), d.maxlen], lambda p: collections.deque(list.copy(p[0]), p[1])
+    ),
+    "datetime:datetime": Known("datetime", _describe_moment, _moment(dt.datetime)),
+    "datetime:time": Known("time", _describe_moment, _moment(dt.time)),
+    "datetime:date": Known("date", dt.date.isoformat, dt.date.fromisoformat),
+    "datetime:timedelta": Known("timedelta", lambda t: [t.days, t.seconds, t.microseconds], lambda p: dt.timedelta(*p)),
+    "time:struct_time": Known(
+        "struct_time", lambda t: [*t, t.tm_zone, t.tm_gmtoff], lambda parts: import_module("time").struct_time(parts)
+    ),
+    "types:SimpleNamespace": Known("namespace", vars, lambda fields: types.SimpleNamespace(**fields)),
+    "decimal:Decimal": _as_text("decimal", "decimal", "Decimal"),
+    "fractions:Fraction": Known(
+        "fraction",
+        lambda f: [f.numerator, f.denominator],
+        lambda p: import_module("fractions").Fraction(p[0], p[1] + 0),
+    ),
+    "uuid:UUID": _as_text("uuid", "uuid", "UUID"),
+    "pathlib:PosixPath": _as_text("path", "pathlib", "Path"),
+    "pathlib:WindowsPath": _as_text("path", "pathlib", "Path"),
+    "pathlib:PurePosixPath": _as_text("posix_path", "pathlib", "PurePosixPath"),
+    "pathlib:PureWindowsPath": _as_text("windows_path", "pathlib", "PureWindowsPath"),
+    "ipaddress:IPv4Address": _as_text("ip_address", "ipaddress", "ip_address"),
+    "ipaddress:IPv6Address": _as_text("ip_address", "ipaddress", "ip_address"),
+    "ipaddress:IPv4Network": _as_text("ip_network", "ipaddress", "ip_network"),
+    "ipaddress:IPv6Network": _as_text("ip_network", "ipaddress", "ip_network"),
+    "pydantic:AnyUrl": Known(
+        "url",
+        lambda url: [str(url), type(url).__name__],
+        lambda parts: _url_class(parts[1])(parts[0]),
+    ),
+    "numpy:ndarray": Known("ndarray", _describe_array, _array),
+    "numpy:generic": Known("numpy", lambda scalar: _describe_array(scalar[...]), lambda parts: _array(parts)[()]),
+    "pandas:NaTType": Known("NaT", lambda _: None, lambda _: _library("pandas").NaT),
+    "pandas:NAType": Known("NA", lambda _: None, lambda _: _library("pandas").NA),
+    "pandas:Timestamp": Known(
+        "timestamp",
+        lambda t: [t.isoformat(), getattr(t.tz, "key", None), t.unit],
+        lambda parts: _library("pandas").Timestamp(parts[0], tz=parts[1]).as_unit(parts[2]),
+    ),
+    "pandas:Timedelta": Known(
+        "duration", lambda t: [t.value, t.unit], lambda parts: _library("pandas").Timedelta(parts[0]).as_unit(parts[1])
+    ),
+    "pandas:Series": Known(
+        "series",
+        lambda s: [_describe_column(s), _describe_index(s.index), s.name],
+        lambda parts: _column(parts[0]).set_axis(_index(parts[1])).rename(parts[2]),
+    ),
+    "pandas:DataFrame": Known(
+        "frame",
+        lambda f: {
+            "columns": _describe_index(f.columns),
+            "index": _describe_index(f.index),
+            "data": [_describe_column(column) for _, column in f.items()],
+        },
+        _frame,
+    ),
+}
+BY_TAG = {known.tag: known for known in KNOWN.values()}
+_WITH_SUBCLASSES = ("numpy:generic", "pydantic:AnyUrl")
+
+
+def _url_class(name: str) -> Any:
+    networks = _library("pydantic.networks")
+    found = vars(networks).get(name)
+    return found if isinstance(found, type) and issubclass(found, networks.AnyUrl) else networks.AnyUrl
+
+
+def known_for(cls: type) -> Known | None:
+    # Only the top package counts: libraries move classes between their private modules.
+    names = [f"{str(base.__module__).partition('.')[0]}:{base.__name__}" for base in cls.__mro__]
+    return KNOWN.get(names[0]) or next((KNOWN[name] for name in names if name in _WITH_SUBCLASSES), None)

@@ -1,0 +1,31 @@
+"""What takes the place of a value or class that a replay cannot have."""
+
+from functools import cache
+from typing import Any
+
+
+class Inert:
+    """An argument that could not be recorded, such as a connection. It can be passed on, and nothing else."""
+
+    def __init__(self, type_name: str) -> None:
+        self.type_name = type_name
+
+    def __repr__(self) -> str:
+        return f"<unrecorded {self.type_name}>"
+
+    def __getattr__(self, name: str) -> Any:
+        kind = self.__dict__.get("type_name")
+        raise AttributeError(f"this {kind} was not recorded, so it has no {name!r}: use it inside a @pramana.tool")
+
+
+@cache
+def stand_in_class(name: str, base: Any = object) -> Any:
+    """A class with the name of one that is not imported. Its instances encode as the original's did."""
+    module, _, qualified = name.partition(":")
+    namespace: dict[str, Any] = {"__module__": module, "__qualname__": qualified, "_pramana_name": name}
+    if issubclass(base, BaseException):
+        namespace["__str__"] = lambda self: self._pramana_tree["text"]
+    else:
+        namespace["__eq__"] = lambda self, other: type(self) is type(other) and vars(self) == vars(other)
+        namespace["__hash__"] = lambda self: hash(name)
+    return type(qualified.rpartition(".")[2], (base,), namespace)

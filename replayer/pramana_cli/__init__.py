@@ -1,0 +1,1 @@
+"""The `pramana` command, its reports and views, and the pytest plugin."""

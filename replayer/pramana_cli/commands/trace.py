@@ -1,0 +1,6 @@
+import click
+
+from pramana_cli.commands import trace_list
+
+command = click.Group("trace", help="List, show, delete and erase traces.")
+command.add_command(trace_list.command)

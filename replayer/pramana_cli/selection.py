@@ -1,0 +1,51 @@
+"""The options that select traces, and the store that they are selected from."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pramana_cli.moments import parse_moment
+from pramana_exporter.settings import Settings
+from pramana_exporter.spool import backlog, deliver_left_behind
+from pramana_exporter.store import Filter, Store, open_store
+
+_FILTERS = [
+    click.option("--since", metavar="WHEN", help="From this time: 2027-01-31, 'yesterday', 7d."),
+    click.option("--until", metavar="WHEN", help="Up to this time."),
+    click.option("--name", help="Runs of this name."),
+    click.option("--tool", help="Traces that called this tool."),
+    click.option("--limit", type=click.IntRange(min=1), help="Only the newest N."),
+]
+
+
+def filters(model_flag: str = "--model") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Add the filter options to a command, which gets them as one `wanted: Filter`."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def with_filter(since: str | None, until: str | None, **given: Any) -> Any:
+            wanted = Filter(
+                since=None if since is None else parse_moment(since),
+                until=None if until is None else parse_moment(until, end=True),
+                model=given.pop("recorded_model"),
+                **{key: given.pop(key) for key in ("name", "tool", "limit")},
+            )
+            return command(wanted=wanted, **given)
+
+        model = click.option(model_flag, "recorded_model", metavar="TEXT", help="Traces that called this model.")
+        return functools.reduce(lambda inner, option: option(inner), [model, *reversed(_FILTERS)], with_filter)
+
+    return decorate
+
+
+def current_store(*, create: bool = False) -> Store:
+    """The store that the environment names, with what ended processes left for it in the spool."""
+    settings = Settings.from_environment()
+    waiting = not settings.endpoint and isinstance(settings.store, Path) and backlog(settings.spool) > 0
+    store = open_store(settings.store, create=create or waiting)
+    if waiting:
+        deliver_left_behind(settings.spool, store.add)
+    return store

@@ -1,0 +1,1 @@
+"""Replay and comparison: the serving table, the runner, the sandbox and the classifier. Prints nothing."""

@@ -1,0 +1,24 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.model import ScriptedModel
+from support.project import Project
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def model(project):
+    """A scripted model server, at which the project's SDKs point."""
+    server = ScriptedModel()
+    project.use(server)
+    yield server
+    server.stop()
