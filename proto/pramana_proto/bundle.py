@@ -1,0 +1,197 @@
+"""The container of evidence and baseline files: a row of frames, the last of which seals all bytes before it.
+
+It is written and read in constant memory. What a signature or a chain proves is for `pramana_proto.verify` to say.
+"""
+
+import struct
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum, StrEnum
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import zstandard
+
+from pramana_proto.documents import compact, field, load
+from pramana_proto.errors import DamagedError, FormatTooNewError
+from pramana_proto.limits import MAX_ENTRY, MIB
+
+MAGIC = b"\x89PRAMANA\r\n\x1a\n"
+VERSION = 1
+BLOCK_SIZE = MIB  # a block is closed once it is this full
+MAX_BLOCK = MAX_ENTRY + 2 * BLOCK_SIZE  # compressed or not
+MAX_LABEL = MIB  # for the frames that are not blocks
+_FRAME, _LENGTH = struct.Struct(">BI"), struct.Struct(">I")
+
+
+class Artifact(StrEnum):
+    RUN = "run"
+    COMPARISON = "comparison"
+    BASELINE = "baseline"
+
+
+class Part(IntEnum):
+    HEAD = ord("H")
+    CHECKPOINT = ord("K")  # for the traces that follow it
+    TRACE = ord("T")
+    ENTRIES = ord("E")  # a block of the entries of the trace before it
+    DOCUMENTS = ord("D")  # a block of JSON documents
+    SIGNATURE = ord("S")
+    DIGEST = ord("U")  # the seal of an unsigned file
+
+
+BLOCKS = (Part.ENTRIES, Part.DOCUMENTS)
+SEALS = (Part.SIGNATURE, Part.DIGEST)
+
+
+class Frame(NamedTuple):
+    part: Part
+    body: bytes
+    offset: int
+
+
+class BundleWriter:
+    def __init__(self, file: IO[bytes], artifact: Artifact, **about: Any) -> None:
+        self._file, self._digest = file, sha256(MAGIC)
+        self._compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
+        file.write(MAGIC)
+        self.label(Part.HEAD, {"version": VERSION, "artifact": artifact, **about})
+
+    def trace(self, trace_id: str, entries: Iterable[bytes], first: int = 0, prev: bytes = b"", **about: Any) -> None:
+        """Add serialised entries, from record `first`, which follows the hash `prev`."""
+        self.label(Part.TRACE, {"trace_id": trace_id, "first": first, "prev": prev.hex(), **about})
+        self.blocks(Part.ENTRIES, entries)
+
+    def label(self, part: Part, document: dict[str, Any]) -> None:
+        self._frame(part, compact(document))
+
+    def blocks(self, part: Part, items: Iterable[bytes]) -> None:
+        block = bytearray()
+        for item in items:
+            if len(item) > MAX_ENTRY:
+                raise DamagedError(f"an item of {len(item)} bytes is past a bundle's limit of {MAX_ENTRY // MIB} MiB")
+            block += _LENGTH.pack(len(item))
+            block += item
+            if len(block) >= BLOCK_SIZE:
+                self._frame(part, self._compressor.compress(block))
+                block.clear()
+        if block:
+            self._frame(part, self._compressor.compress(block))
+
+    def seal(self, sign: Callable[[bytes], bytes] | None = None) -> None:
+        """End the file. `sign` turns the SHA-256 of all that was written into an envelope."""
+        digest = self._digest.digest()
+        self._frame(*((Part.SIGNATURE, sign(digest)) if sign else (Part.DIGEST, digest)))
+
+    def _frame(self, part: Part, body: bytes) -> None:
+        for piece in (_FRAME.pack(part, len(body)), body):
+            self._digest.update(piece)
+            self._file.write(piece)
+
+
+class BundleReader:
+    """Iterating gives the frames before the seal. After that, `seal` is the seal and `digest` is what it must cover."""
+
+    seal: Frame
+    digest: bytes
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def __iter__(self) -> Iterator[Frame]:
+        self._file.seek(0)
+        if self._file.read(len(MAGIC)) != MAGIC:
+            raise DamagedError("the file does not begin as a Pramana bundle does")
+        digest = sha256(MAGIC)
+        while (frame := read_frame(self._file)).part not in SEALS:
+            if (frame.part == Part.HEAD) != (frame.offset == len(MAGIC)):
+                raise DamagedError(f"the frame at byte {frame.offset} is out of place")
+            digest.update(_FRAME.pack(frame.part, len(frame.body)))
+            digest.update(frame.body)
+            yield frame
+        if self._file.read(1):
+            raise DamagedError("there are bytes after the seal")
+        self.seal, self.digest = frame, digest.digest()
+
+
+def read_frame(file: IO[bytes]) -> Frame:
+    offset = file.tell()
+    try:
+        code, length = _FRAME.unpack(file.read(_FRAME.size))
+        part = Part(code)
+    except struct.error:
+        raise DamagedError("the file is cut short: it ends before its seal") from None
+    except ValueError:
+        raise DamagedError(f"the frame at byte {offset} is of no known type") from None
+    if length > (limit := MAX_BLOCK if part in BLOCKS else MAX_LABEL):
+        raise DamagedError(f"the frame at byte {offset} is past the limit of {limit // MIB} MiB")
+    if len(body := file.read(length)) < length:
+        raise DamagedError(f"the file is cut short, inside the frame at byte {offset}")
+    return Frame(part, body, offset)
+
+
+def read_head(frame: Frame) -> dict[str, Any]:
+    head = load(frame.body, "the bundle's head")
+    if (version := field(head, "version", int)) > VERSION:
+        raise FormatTooNewError(
+            f"the bundle has format version {version}, and this release reads up to {VERSION}: upgrade pramana-otel"
+        )
+    return head
+
+
+def items(frame: Frame, limit: int = MAX_BLOCK) -> Iterator[bytes]:
+    """What a block holds. Its size is checked before anything is decompressed."""
+    where = f"the block at byte {frame.offset}"
+    try:
+        if not 0 < zstandard.frame_content_size(frame.body) <= limit:
+            raise DamagedError(f"{where} does not declare a size within the limit of {limit // MIB} MiB")
+        block = zstandard.ZstdDecompressor().decompress(frame.body, allow_extra_data=False)
+    except zstandard.ZstdError as error:
+        raise DamagedError(f"{where} has been altered") from error
+    end, size = 0, len(block)
+    while end < size:
+        start = end + _LENGTH.size
+        end = start + int.from_bytes(block[end:start])
+        if end > size:
+            raise DamagedError(f"{where} ends inside an item")
+        yield block[start:end]
+
+
+def write_baseline(file: IO[bytes], traces: Iterable[tuple[str, Iterable[bytes]]], **about: Any) -> None:
+    """An unsigned file of whole traces, each given as its id and its serialised entries."""
+    writer = BundleWriter(file, Artifact.BASELINE, **about)
+    for trace_id, entries in traces:
+        writer.trace(trace_id, entries)
+    writer.seal()
+
+
+def read_baseline(path: Path) -> tuple[dict[str, Any], dict[str, Callable[[], Iterator[bytes]]]]:
+    """An unsigned file's head, and for each trace id a function that reads its serialised entries from the file."""
+    with _naming(path), path.open("rb") as file:
+        reader = BundleReader(file)
+        labels = [frame for frame in reader if frame.part in (Part.HEAD, Part.TRACE)]
+        if reader.seal.part == Part.SIGNATURE:
+            raise DamagedError("this is signed evidence, not a baseline file: use `pramana import`")
+        if reader.seal.body != reader.digest or not labels:
+            raise DamagedError("the file has changed since it was written")
+        head = read_head(labels[0])
+        places = {field(load(frame.body, "a trace's label"), "trace_id", str): frame.offset for frame in labels[1:]}
+    return head, {trace_id: partial(_entries_at, path.absolute(), offset) for trace_id, offset in places.items()}
+
+
+def _entries_at(path: Path, offset: int) -> Iterator[bytes]:
+    with _naming(path), path.open("rb") as file:
+        file.seek(offset)
+        read_frame(file)
+        while (frame := read_frame(file)).part == Part.ENTRIES:
+            yield from items(frame)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except DamagedError as error:
+        raise DamagedError(f"{path}: {error}") from error
