@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support.model import ScriptedModel
+from support.postgres import location, postgres, postgres_url  # noqa: F401
 from support.project import Project
 
 settings.register_profile(

@@ -37,6 +37,14 @@ OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
 
 PAYLOAD = "pramana.payload"  # the whole payload, on a span that is not chained yet
 
+# On a chained span, as it travels over OTLP.
+SEQ = "pramana.seq"
+ENTRY = "pramana.entry"  # the serialised entry, or one part of it
+ENTRY_DIGEST = "pramana.entry_digest"
+PART = "pramana.part"  # from 0, only if the entry is split
+PARTS = "pramana.parts"
+CHECKSUM = "pramana.checksum"  # of the span's name, ids, times and the other attributes named in this file
+
 FIELDS = {
     TRACE_ID: "trace_id",
     EVENT: "event",

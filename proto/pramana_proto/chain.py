@@ -23,6 +23,11 @@ def payload_digest(salt: bytes, payload: bytes) -> bytes:
     return digest.digest()
 
 
+def entry_digest(entry: bytes) -> str:
+    """What a span says of the entry that it carries, so that a receiver finds a change without rebuilding deltas."""
+    return sha256(entry).hexdigest()[:32]
+
+
 def parse(entry: bytes) -> tuple[Entry, Record]:
     try:
         parsed = Entry.FromString(entry)

@@ -15,9 +15,11 @@ def built(steps=6):
     return trace.close("done\n")
 
 
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    with open_store(tmp_path_factory.mktemp("store"), create=True) as opened:
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def store(request, tmp_path_factory):
+    local = request.param == "sqlite"
+    location = tmp_path_factory.mktemp("store") if local else request.getfixturevalue("postgres").new_database()
+    with open_store(location, create=True) as opened:
         yield opened
 
 

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from pramana_proto.errors import FormatTooNewError
 
 SCHEMA_VERSION = 1
+_LONGEST_NAME = 500
 # Times are nanoseconds since the epoch.
 SCHEMA = """
 CREATE TABLE traces (
@@ -28,6 +29,8 @@ CREATE TABLE labels (trace_id TEXT NOT NULL, kind TEXT NOT NULL, value TEXT NOT 
 CREATE INDEX labels_by_value ON labels (kind, value);
 CREATE TABLE conflicts (trace_id TEXT NOT NULL, seq BIGINT NOT NULL, hash BLOB NOT NULL, entry BLOB NOT NULL,
     PRIMARY KEY (trace_id, seq, hash));
+CREATE TABLE parts (trace_id TEXT NOT NULL, seq BIGINT NOT NULL, digest TEXT NOT NULL, place BIGINT NOT NULL,
+    data BLOB NOT NULL, PRIMARY KEY (trace_id, seq, digest, place));
 CREATE TABLE tombstones (trace_id TEXT PRIMARY KEY, reason TEXT NOT NULL, time BIGINT NOT NULL,
     records BIGINT NOT NULL, head BLOB NOT NULL);
 CREATE TABLE baselines (name TEXT NOT NULL, version BIGINT NOT NULL, time BIGINT NOT NULL, place BIGINT NOT NULL,
@@ -52,6 +55,9 @@ class Database(Protocol):
     def transaction(self, *, write: bool = True) -> AbstractContextManager[object]:
         """Commits at the end. Without `write`, it is one consistent view."""
 
+    def scrub(self) -> None:
+        """Overwrite what deleted rows left in the database's files. Not inside a transaction."""
+
     def close(self) -> None: ...
 
 
@@ -61,6 +67,11 @@ def check_version(version: int, place: object) -> None:
             f"the store at {place} has schema version {version}, and this release reads up to {SCHEMA_VERSION}: "
             "upgrade pramana-otel"
         )
+
+
+def indexable(name: str) -> str:
+    """A name as lists and filters know it: PostgreSQL takes no NUL, and no long text in an index."""
+    return name[:_LONGEST_NAME].replace("\0", "\ufffd")
 
 
 def slots(values: Sequence[object]) -> str:

@@ -1,14 +1,18 @@
 """Takes entries into the store: in any order, more than once, and from several writers."""
 
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import pairwise, repeat
+from operator import attrgetter
 
+from pramana_exporter.store.arrivals import Arrivals, Arrived, keep_conflicts, keep_part
 from pramana_exporter.store.database import Database, slots
 from pramana_exporter.store.segments import SEGMENT_SIZE, Link, Packer, Segment
 from pramana_exporter.store.summary import COLUMNS, SELECT, Summary
-from pramana_proto.chain import without_payload
+from pramana_proto.chain import entry_digest, without_payload
+from pramana_proto.errors import DamagedError
 
-_TRACES_AT_ONCE = 500
+TRACES_AT_ONCE = 500
+_seq = attrgetter("record.seq")
 _INSERT = f"INSERT INTO traces ({', '.join(COLUMNS)}) VALUES ({slots(COLUMNS)}) ON CONFLICT DO NOTHING"
 _UPDATE = f"UPDATE traces SET {', '.join(f'{column} = ?' for column in COLUMNS[1:])} WHERE id = ?"
 _INSERT_SEGMENT = f"INSERT INTO segments ({', '.join(Segment._fields)}) VALUES ({slots(Segment._fields)})"
@@ -18,32 +22,31 @@ class Intake:
     def __init__(self, database: Database, packer: Packer) -> None:
         self._database, self._packer = database, packer
 
-    def add(self, entries: Iterable[bytes]) -> None:
-        by_trace: dict[str, list[Link]] = {}
-        for entry in entries:
-            link = Link.of(entry)
-            by_trace.setdefault(link.record.trace_id, []).append(link)
-        ids = sorted(by_trace)  # writers lock rows in one order, so they cannot deadlock
+    def add(self, arrivals: Arrivals) -> None:
+        ids = sorted(arrivals)  # writers lock rows in one order, so they cannot deadlock
         with self._database.transaction():
-            for start in range(0, len(ids), _TRACES_AT_ONCE):
-                self._add({trace_id: by_trace[trace_id] for trace_id in ids[start : start + _TRACES_AT_ONCE]})
+            for start in range(0, len(ids), TRACES_AT_ONCE):
+                self._add(ids[start : start + TRACES_AT_ONCE], arrivals)
 
-    def _add(self, by_trace: dict[str, list[Link]]) -> None:
+    def _add(self, ids: list[str], arrivals: Arrivals) -> None:
         database = self._database
         labels: set[tuple[str, str, str]] = set()
         segments: list[Segment] = []
-        summaries, to_seal = self._lock(list(by_trace)), []
+        summaries, to_seal = self._lock(ids), []
         for summary in summaries:
-            links = by_trace[summary.id]
-            if summary.erased:
-                links = [link._replace(entry=without_payload(link.entry)) for link in links]
+            arrived = arrivals[summary.id]
+            if arrived.parts:
+                self._join(summary, arrived)
             had_records = summary.records > 0
-            if links := self._new(summary, links):
+            if arrived.links and (links := self._new(summary, arrived)):
                 summary.count(links, labels)
                 added = list(self._packer.segments(links))
                 segments += added
                 if summary.has_all_records and (had_records or len(added) > 1):
                     to_seal.append(summary)
+            if arrived.conflicts:
+                summary.faults += len(arrived.conflicts)
+                keep_conflicts(database, summary.id, arrived.conflicts, erased=bool(summary.erased))
         database.execute_many(_INSERT_SEGMENT, segments)
         database.execute_many("INSERT INTO labels VALUES (?, ?, ?) ON CONFLICT DO NOTHING", sorted(labels))
         for summary in to_seal:
@@ -54,38 +57,55 @@ class Intake:
 
     def _lock(self, ids: list[str]) -> list[Summary]:
         """The rows of these traces, made if need be. A deleted trace stays deleted."""
-        database = self._database
-        query = f"SELECT trace_id FROM tombstones WHERE reason <> 'erased' AND trace_id IN ({slots(ids)})"
-        deleted = {row[0] for row in database.query(query, ids)}
-        if not (ids := [trace_id for trace_id in ids if trace_id not in deleted]):
-            return []
+        database, among = self._database, f"IN ({slots(ids)})"
         database.execute_many(_INSERT, [Summary(trace_id).row() for trace_id in ids])
-        rows = database.query(f"{SELECT} WHERE id IN ({slots(ids)}) ORDER BY id {database.lock_rows}", ids)
-        return [Summary(*row) for row in rows]
+        rows = database.query(f"{SELECT} WHERE id {among} ORDER BY id {database.lock_rows}", ids)
+        # Only now that the rows are locked: until then, another process could delete one.
+        deleted = database.query(f"SELECT trace_id FROM tombstones WHERE reason <> 'erased' AND trace_id {among}", ids)
+        database.execute_many("DELETE FROM traces WHERE id = ?", deleted)
+        return [Summary(*row) for row in rows if row[:1] not in deleted]
 
-    def _new(self, summary: Summary, links: list[Link]) -> list[Link]:
+    def _join(self, summary: Summary, arrived: Arrived) -> None:
+        """Keep parts until their entry is whole. They are in the database so that any receiver can finish it."""
+        for part in arrived.parts:
+            if summary.erased:
+                if part.place == 0:
+                    arrived.take(summary.id, part.seq, entry_digest(part.data), part.data)
+            elif (kept := self._kept(summary, part.seq, part.seq).get(part.seq)) and entry_digest(kept) == part.digest:
+                continue
+            elif entry := keep_part(self._database, summary.id, part):
+                arrived.take(summary.id, part.seq, part.digest, entry)
+
+    def _kept(self, summary: Summary, first: int, last: int) -> dict[int, bytes]:
+        """The stored entries in a range, and some around it."""
+        kept: dict[int, bytes] = {}
+        if first <= summary.top:
+            query = "SELECT first, last, data FROM segments WHERE trace_id = ? AND first <= ? AND last >= ?"
+            for start, end, data in self._database.query(query, (summary.id, last, first)):
+                kept.update(zip(range(start, end + 1), self._unpacked(data), strict=False))
+        return kept
+
+    def _unpacked(self, data: bytes) -> Iterable[bytes]:
+        """A row that has rotted contradicts whatever comes for it, and must not hold up the other traces."""
+        try:
+            return self._packer.unpack(data)
+        except DamagedError:
+            return repeat(b"")
+
+    def _new(self, summary: Summary, arrived: Arrived) -> list[Link]:
         """The links that the store lacks, in order. One that contradicts a kept one is set aside and flagged."""
-        links.sort(key=lambda link: link.record.seq)
-        known: dict[int, bytes] = {}
-        if (first := links[0].record.seq) <= summary.top:
-            rows = self._database.query(
-                "SELECT first, data FROM segments WHERE trace_id = ? AND first <= ? AND last >= ?",
-                (summary.id, links[-1].record.seq, first),
-            )
-            for start, data in rows:
-                known.update(enumerate(self._packer.unpack(data), start))
+        links = sorted(arrived.links, key=_seq)
+        if summary.erased:
+            links = [link._replace(entry=without_payload(link.entry)) for link in links]
+        known = self._kept(summary, _seq(links[0]), _seq(links[-1]))
         new = []
         for link in links:
-            seq = link.record.seq
-            if seq not in known:
-                known[seq] = link.entry
+            seq, entry = link.record.seq, link.entry
+            if (kept := known.get(seq)) is None:
+                known[seq] = entry
                 new.append(link)
-            elif known[seq] != link.entry:
-                summary.faults += 1
-                self._database.query(
-                    "INSERT INTO conflicts VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                    (summary.id, seq, link.hash, link.entry),
-                )
+            elif kept != entry and kept != without_payload(entry) and entry != without_payload(kept):
+                arrived.conflicts.append((seq, entry))
         return new
 
     def _seal(self, summary: Summary) -> None:
@@ -97,13 +117,16 @@ class Intake:
             return
         group: list[Segment] = []
         size = 0
-        for part in parts:
-            if size + part.size > SEGMENT_SIZE // 2:
-                self._merge(group, size)
-                group, size = [], 0
-            group.append(part)
-            size += part.size
-        self._merge(group, size)
+        try:
+            for part in parts:
+                if size + part.size > SEGMENT_SIZE // 2:
+                    self._merge(group, size)
+                    group, size = [], 0
+                group.append(part)
+                size += part.size
+            self._merge(group, size)
+        except DamagedError:
+            summary.faults += 1
 
     def _merge(self, group: list[Segment], size: int) -> None:
         if len(group) > 1:

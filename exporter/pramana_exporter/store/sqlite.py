@@ -27,7 +27,8 @@ class SQLite:
                 with suppress(FileExistsError):
                     os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
             target = self._path if self._path.exists() else ":memory:"
-            self._connection = sqlite3.connect(target, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            # Not `sqlite3.connect`, which the application's instrumentation may have wrapped.
+            self._connection = sqlite3.Connection(target, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             self.query("PRAGMA secure_delete = ON")
             if not self._version():
@@ -57,6 +58,14 @@ class SQLite:
         finally:
             if self._connection.in_transaction:
                 self._connection.rollback()
+
+    def scrub(self) -> None:
+        # `secure_delete` has zeroed the freed pages, but the write-ahead log still has their earlier versions.
+        if self.query("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            raise UnavailableError(
+                f"the rows are removed, but another process is reading {self._path}, so their old bytes are still in "
+                "its files: when it has finished, run the command again"
+            )
 
     def close(self) -> None:
         self._connection.close()

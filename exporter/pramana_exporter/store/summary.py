@@ -1,9 +1,14 @@
 """A trace's row in the store: what lists show, kept up as its records arrive in any order."""
 
 from dataclasses import dataclass, fields
+from operator import attrgetter
 
+from pramana_exporter.store.database import indexable
 from pramana_exporter.store.segments import Link
 from pramana_proto.words import Status
+
+_LARGEST = (1 << 63) - 1
+_FROM_RECORDS = ("started", "ended", "input_tokens", "output_tokens", "closed")
 
 
 @dataclass(slots=True)
@@ -27,19 +32,20 @@ class Summary:
 
     def count(self, links: list[Link], labels: set[tuple[str, str, str]]) -> None:
         """Take in records that are new to the store, in order, and gather the models and tools that they name."""
+        named = set()
         for link in links:
             record = link.record
             event = record.event
             if event == "start":
                 self.steps += 1
                 kind = record.kind
-                labels.add((self.id, kind, record.model if kind == "model" else record.name))
+                named.add((kind, record.model if kind == "model" else record.name))
             elif event == "end":
                 self.input_tokens += record.input_tokens
                 self.output_tokens += record.output_tokens
             elif event == "open":
-                self.name, self.started, self.otel_trace_id = record.name, record.time_ns, record.otel_trace_id
-                self.link = record.link.partition(":")[0]
+                self.name, self.otel_trace_id = indexable(record.name), indexable(record.otel_trace_id)
+                self.started, self.link = record.time_ns, indexable(record.link.partition(":")[0])
             elif event == "close":
                 self.closed = record.count
             elif event == "gap":
@@ -49,6 +55,11 @@ class Summary:
         self.started = self.started or links[0].record.time_ns
         if last.record.seq > self.top:
             self.top, self.head, self.ended = last.record.seq, last.hash, last.record.time_ns
+        labels.update([(self.id, indexable(kind), indexable(name)) for kind, name in named])
+        # A record's numbers are unsigned, and one that the database cannot hold would stop the whole batch for good.
+        for column in _FROM_RECORDS:
+            if getattr(self, column) > _LARGEST:
+                setattr(self, column, _LARGEST)
 
     @property
     def has_all_records(self) -> bool:
@@ -60,9 +71,10 @@ class Summary:
         else:
             self.status = Status.COMPLETE if self.closed else Status.OPEN
 
-    def row(self) -> list[object]:
-        return [getattr(self, column) for column in COLUMNS]
+    def row(self) -> tuple[object, ...]:
+        return _row(self)
 
 
 COLUMNS = [column.name for column in fields(Summary)]
+_row: "attrgetter[tuple[object, ...]]" = attrgetter(*COLUMNS)
 SELECT = f"SELECT {', '.join(COLUMNS)} FROM traces"

@@ -4,9 +4,10 @@ from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pramana_exporter.store.database import Database
+from pramana_exporter.store.arrivals import Arrivals
+from pramana_exporter.store.database import Database, indexable
 from pramana_exporter.store.intake import Intake
-from pramana_exporter.store.segments import Packer
+from pramana_exporter.store.segments import Link, Packer
 from pramana_exporter.store.summary import SELECT
 from pramana_exporter.store.summary import Summary as Summary
 from pramana_proto.chain import parse, record_hash
@@ -49,7 +50,13 @@ class Store:
 
     def add(self, entries: Iterable[bytes]) -> None:
         """Commit serialised entries, of any traces and in any order."""
-        self._intake.add(entries)
+        arrivals = Arrivals()
+        for link in map(Link.of, entries):
+            arrivals[link.record.trace_id].links.append(link)
+        self.receive(arrivals)
+
+    def receive(self, arrivals: Arrivals) -> None:
+        self._intake.add(arrivals)
 
     def summary(self, trace_id: str) -> Summary | None:
         rows = self.database.query(f"{SELECT} WHERE id = ?", (trace_id,))
@@ -69,7 +76,11 @@ class Store:
             "otel_trace_id = ?": wanted.otel_trace_id,
             "link <> '' AND link = ?": wanted.linked_from,
         }
-        given = {test: value for test, value in tests.items() if value is not None}
+        given = {
+            test: indexable(value) if isinstance(value, str) else value
+            for test, value in tests.items()
+            if value is not None
+        }
         where = f"WHERE {' AND '.join(given)}" if given else ""
         limit = (1 << 62) if wanted.limit is None else wanted.limit
         query = f"{SELECT} {where} ORDER BY started DESC, id LIMIT ? OFFSET ?"
@@ -97,7 +108,9 @@ class Store:
                 raise ChainError(last, "is not the one that the store received")
             [(conflict,)] = self.database.query("SELECT MIN(seq) FROM conflicts WHERE trace_id = ?", (trace_id,))
             if conflict is not None:
-                raise ChainError(conflict, "arrived twice, with different contents", missing=True)
+                raise ChainError(
+                    conflict, "was altered on its way, or arrived twice with different contents", missing=True
+                )
 
     def trace(self, trace_id: str) -> Trace:
         entries = self.entries(trace_id)
