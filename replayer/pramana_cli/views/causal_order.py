@@ -1,0 +1,71 @@
+"""One order for all that happened in a family of traces, in which no effect comes before its cause.
+
+A trace's own chain is such an order. Between traces the clocks decide, except where a link knows better: the clocks
+of two machines need not agree.
+"""
+
+from collections import defaultdict, deque
+from operator import attrgetter
+from typing import NamedTuple
+
+from pramana_cli.views.family import Family, Place, is_receive, place_of
+from pramana_proto import reads
+from pramana_proto.reads import Read
+from pramana_proto.trace import Step, Trace
+from pramana_proto.v1.record_pb2 import Record
+
+
+class Happening(NamedTuple):
+    trace: Trace
+    seq: float  # its place in the trace's chain
+    time: int
+    what: Step | Read | Record  # a record is a gap or a note
+
+    @property
+    def place(self) -> Place | None:
+        return (self.trace.id, self.what.number) if isinstance(self.what, Step) else None
+
+
+def causal_order(family: Family) -> list[Happening]:
+    if len(family.traces) == 1:
+        return _in_chain_order(family.first)
+    queues = {trace.id: deque(own) for trace in family.traces if (own := _in_chain_order(trace))}
+    started_by = {trace.id: place_of(trace.open.link) for trace in family.traces}
+    for place, step in family.steps.items():
+        if step.end is not None and step.end.link and not is_receive(step):
+            started_by[place_of(step.end.link)[0]] = place
+    to_come = set(family.steps)
+
+    def waits(head: Happening) -> bool:
+        if started_by[head.trace.id] in to_come:
+            return True
+        step = head.what
+        return isinstance(step, Step) and step.end is not None and place_of(step.end.link) in to_come
+
+    ordered: list[Happening] = []
+    while queues:
+        # Only damaged links make every head wait, and then the earliest goes all the same.
+        chosen = min((queue[0] for queue in queues.values()), key=lambda head: (waits(head), head.time))
+        ordered.append(queues[chosen.trace.id].popleft())
+        if not queues[chosen.trace.id]:
+            del queues[chosen.trace.id]
+        if place_done := chosen.place:
+            to_come.discard(place_done)
+    return ordered
+
+
+def _in_chain_order(trace: Trace) -> list[Happening]:
+    own = [Happening(trace, record.seq, record.time_ns, record) for record in (*trace.gaps, *trace.notes)]
+    starts: dict[str, list[Record]] = defaultdict(list)
+    for step in trace.steps:
+        # A receive usually starts to wait before its message is sent. It happens when the message arrives.
+        record = step.end if step.end is not None and is_receive(step) else step.start
+        own.append(Happening(trace, record.seq, record.time_ns, step))
+        starts[step.start.lane].append(step.start)
+    for batch, payload in trace.batches:
+        for read in reads.unpack(payload.bytes()):
+            # A batch may be written long after a read, which still came before the next step of its lane.
+            later = starts[read.lane][read.epoch : read.epoch + 1]
+            before = later[0] if later and later[0].seq < batch.seq else batch
+            own.append(Happening(trace, before.seq - 0.5, before.time_ns, read))
+    return sorted(own, key=attrgetter("seq"))

@@ -1,0 +1,1 @@
+"""The views as lines of text."""

@@ -1,0 +1,42 @@
+"""Values, times and counts as the views write them."""
+
+from datetime import datetime
+from typing import Any
+
+import orjson
+
+
+def compact(value: Any) -> str:
+    return orjson.dumps(value).decode()
+
+
+def indented(value: Any) -> str:
+    """Text as itself, and anything else as JSON."""
+    return value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+
+
+def arguments(given: Any) -> str:
+    if not isinstance(given, dict):
+        return compact(given)
+    return ", ".join(f"{name}={compact(value)}" for name, value in given.items())
+
+
+def moment(nanoseconds: int) -> str:
+    """In local time."""
+    return datetime.fromtimestamp(nanoseconds // 10**9).isoformat(" ")
+
+
+def duration(nanoseconds: float) -> str:
+    seconds = max(nanoseconds, 0) / 1e9
+    if seconds < 0.00995:
+        return f"{seconds * 1000:.1f} ms"
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 59.995:
+        return f"{seconds:.2f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
