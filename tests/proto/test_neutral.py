@@ -1,0 +1,215 @@
+import base64
+import json
+import struct
+import zlib
+
+import anthropic
+import httpx2
+import openai
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from openai.lib.streaming.chat import ChatCompletionStreamState
+
+from pramana_proto.http import Reply, Request
+from pramana_proto.neutral import Message, ToolCall, ToolResult, Usage, read_answer, read_prompt
+from pramana_proto.values import to_tree
+from support.data import data_lines
+from support.model import Say, Seen, render
+
+PATHS = ["/v1/chat/completions", "/v1/responses", "/v1/messages"]
+SAY = Say("Refunding now, señora.", [("refund", {"order": "A-1", "amount": 2**70 + 1}), ("notify", {})])
+
+
+def request(path, body=None):
+    return Request("POST", f"https://provider.example{path}", {}, json.dumps(body or {}).encode())
+
+
+def scripted(path, say, stream):
+    raw = render(Seen("POST", path, {}, json.dumps({"model": "m", "stream": stream}).encode()), say)
+    return Reply(200, {"content-type": raw.content_type}, b"".join(raw.body) if stream else raw.body)
+
+
+def decisions(answer):
+    return answer.text, [(call.name, call.arguments) for call in answer.tool_calls if not call.hosted]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("path", PATHS)
+def test_every_protocol_gives_the_same_answer(path, stream):
+    answer = read_answer(request(path), scripted(path, SAY, stream))
+    assert decisions(answer) == (SAY.text, SAY.calls)
+    assert (answer.usage, answer.finish, answer.model, answer.error) == (Usage(11, 7), "tool_calls", "m", "")
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_stream_cut_anywhere_gives_what_arrived(path):
+    body = scripted(path, SAY, True).body
+    answers = [read_answer(request(path), Reply(200, {}, body[:cut])) for cut in range(0, len(body) // 2, 23)]
+    assert all(SAY.text.startswith(answer.text) and not answer.finish for answer in answers)
+    assert len({answer.text for answer in answers}) >= 4
+
+
+def test_every_protocol_gives_the_same_prompt():
+    call = {"name": "refund", "arguments": '{"amount": 20}'}
+    hello = {"role": "user", "content": "Hello"}
+    chat = [
+        {"role": "developer", "content": "Be fair."},
+        hello,
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "c1", "function": call}]},
+        {"role": "tool", "tool_call_id": "c1", "content": "done"},
+    ]
+    responses = [
+        hello,
+        {"type": "reasoning", "summary": []},
+        {"type": "function_call", "call_id": "c1", **call},
+        {"type": "function_call_output", "call_id": "c1", "output": "done"},
+    ]
+    blocks = [
+        {"role": "user", "content": [{"type": "text", "text": "Hello"}]},
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "c1", "name": "refund", "input": {"amount": 20}}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c1", "content": "done"}]},
+    ]
+    bodies = [
+        {"messages": chat, "tools": [{"type": "function", "function": {"name": "refund"}}]},
+        {"input": responses, "instructions": "Be fair.", "tools": [{"type": "function", "name": "refund"}]},
+        {"messages": blocks, "system": [{"type": "text", "text": "Be fair."}], "tools": [{"name": "refund"}]},
+    ]
+    for path, body in zip(PATHS, bodies, strict=True):
+        prompt = read_prompt(request(path, body | {"model": "m"}))
+        assert (prompt.model, prompt.system, prompt.tools) == ("m", "Be fair.", ("refund",))
+        assert prompt.messages == (
+            Message("user", "Hello"),
+            Message("assistant", tool_calls=(ToolCall("refund", {"amount": 20}, "c1"),)),
+            Message("tool", tool_results=(ToolResult("c1", "done"),)),
+        )
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [(' {"ok": true}\n', {"ok": True}), ("```json\n[1]\n```", [1]), ("[1] is a source", None), ("42", None)],
+)
+def test_structured_output(text, expected):
+    assert read_answer(request(PATHS[0]), scripted(PATHS[0], Say(text), True)).structured == expected
+
+
+def frame(payload, **headers):
+    named = [(f":{name.replace('_', '-')}".encode(), value.encode()) for name, value in headers.items()]
+    head = b"".join(bytes([len(name)]) + name + b"\x07" + struct.pack(">H", len(v)) + v for name, v in named)
+    body = json.dumps(payload).encode()
+    prelude = struct.pack(">II", len(head) + len(body) + 16, len(head))
+    message = prelude + struct.pack(">I", zlib.crc32(prelude)) + head + body
+    return message + struct.pack(">I", zlib.crc32(message))
+
+
+def test_bedrock_event_stream_as_the_sdk_reads_it():
+    events = [line[6:] for line in scripted(PATHS[2], SAY, True).body.splitlines() if line.startswith(b"data: ")]
+    frames = [frame({"bytes": base64.b64encode(e).decode()}, event_type="chunk", message_type="event") for e in events]
+    headers, sent = {"content-type": "application/vnd.amazon.eventstream"}, []
+
+    def serve(call):
+        sent.append(Request("POST", str(call.url), {}, call.content))
+        return httpx2.Response(200, headers=headers, content=b"".join(frames))
+
+    with httpx2.Client(transport=httpx2.MockTransport(serve)) as http:
+        client = anthropic.AnthropicBedrock(
+            aws_access_key="a", aws_secret_key="b", aws_region="eu-west-1", http_client=http
+        )
+        with client.messages.stream(model="eu.anthropic.claude-x-v1:0", max_tokens=9, messages=[]) as stream:
+            final = stream.get_final_message()
+    prompt, answer = read_prompt(sent[0]), read_answer(sent[0], Reply(200, headers, b"".join(frames)))
+    assert (prompt.api, prompt.model, prompt.streamed) == ("anthropic", "eu.anthropic.claude-x-v1:0", True)
+    assert decisions(answer) == (final.content[0].text, SAY.calls)
+
+    throttled = frame({"message": "slow down"}, exception_type="throttlingException", message_type="exception")
+    answer = read_answer(sent[0], Reply(200, headers, b"".join([*frames[:3], throttled, frames[3][:9]])))
+    assert (answer.text, answer.error, answer.error_type) == (SAY.text[:7], "slow down", "throttlingException")
+
+
+def test_failures():
+    chat, other = request(PATHS[0]), request("/v1/images/generations")
+    assert read_answer(chat, Reply(502, {}, b"Bad gateway")).error == "HTTP 502: Bad gateway"
+    failed = read_answer(other, Reply(0, error=to_tree(TimeoutError("too slow"))))
+    assert (failed.error, failed.error_type, failed.status) == ("TimeoutError: too slow", "TimeoutError", 0)
+    overloaded = b'event: error\ndata: {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}\n\n'
+    for path in PATHS:
+        assert read_answer(request(path), Reply(200, {}, overloaded)).error_type == "overloaded_error"
+    assert read_prompt(other) is None
+    assert read_answer(other, Reply(200, {}, b"{}")) is None
+
+
+def by_the_sdk(exchange):
+    """Text, the agent's tool calls and output tokens, as the SDK's own parser or accumulator has them."""
+    headers = {"content-type": exchange["content_type"]}
+    reply = httpx2.MockTransport(lambda _: httpx2.Response(200, headers=headers, content=exchange["response"]))
+    stream = "stream" in exchange["content_type"]
+    with httpx2.Client(transport=reply) as http:
+        if exchange["path"] == PATHS[2]:
+            create = anthropic.Anthropic(api_key="k", http_client=http).beta.messages
+            if stream:
+                with create.stream(model="m", max_tokens=1, messages=[]) as events:
+                    final = events.get_final_message()
+            else:
+                final = create.create(model="m", max_tokens=1, messages=[])
+            text = "".join(block.text for block in final.content if block.type == "text")
+            return (text, [(b.name, b.input) for b in final.content if b.type == "tool_use"]), final.usage.output_tokens
+        client = openai.OpenAI(api_key="k", http_client=http)
+        if exchange["path"] == PATHS[1]:
+            if stream:
+                with client.responses.stream(model="m", input="") as events:
+                    final = events.get_final_response()
+            else:
+                final = client.responses.create(model="m", input="")
+            calls = [(item.name, json.loads(item.arguments)) for item in final.output if item.type == "function_call"]
+            return (final.output_text, calls), final.usage.output_tokens if final.usage else 0
+        final = client.chat.completions.create(model="m", messages=[], stream=stream)
+        if stream:
+            state, chunks = ChatCompletionStreamState(), list(final)
+            for chunk in chunks:
+                state.handle_chunk(chunk)
+            final = state.current_completion_snapshot
+            # The accumulator forgets the usage when another chunk follows it.
+            final.usage = next((chunk.usage for chunk in chunks if chunk.usage), None)
+        message = final.choices[0].message
+        calls = [(call.function.name, json.loads(call.function.arguments)) for call in message.tool_calls or []]
+        return (message.content or "", calls), final.usage.completion_tokens if final.usage else 0
+
+
+def test_real_traffic_is_read_as_the_sdks_read_it():
+    exchanges = data_lines("traffic/exchanges.jsonl")
+    assert len(exchanges) == 250
+    for exchange in exchanges:
+        sent, body = request(exchange["path"], exchange["request"]), exchange["response"].encode()
+        prompt, answer = read_prompt(sent), read_answer(sent, Reply(exchange["status"], {}, body))
+        assert prompt.model == exchange["request"]["model"]
+        assert all(prompt.tools) and len(prompt.tools) == len(exchange["request"].get("tools", []))
+        assert prompt.messages or not exchange["request"].get("input", True), exchange["source"]
+        assert bool(prompt.outside) or "mcp" not in str(exchange["request"].get("tools"))
+        if exchange["status"] != 200:
+            assert answer.error == f"HTTP {exchange['status']}: {json.loads(body)['error']['message']}"
+            continue
+        assert (decisions(answer), answer.usage.output_tokens) == by_the_sdk(exchange), exchange["source"]
+        if exchange["path"] == PATHS[1] and prompt.streamed:
+            # Without the events that repeat everything, only the deltas tell.
+            events = [event for event in body.split(b"\n\n") if b"response.completed" not in event]
+            deltas = b"\n\n".join(event for event in events if b'.done"' not in event)
+            assert decisions(read_answer(sent, Reply(200, {}, deltas))) == decisions(answer), exchange["source"]
+
+
+WORDS = """choices delta message content tool_calls function arguments name index id type text usage error output item
+part response messages role tools input content_block partial_json tool_use function_call message_start message_delta
+content_block_start content_block_delta response.output_item.added response.output_text.delta"""
+words = st.sampled_from(WORDS.split())
+shapes = st.recursive(
+    st.none() | st.integers() | words, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner)
+)
+
+
+@settings(max_examples=60)
+@given(st.lists(shapes, min_size=1, max_size=3))
+def test_json_of_any_shape_is_read_without_raising(bodies):
+    events = "".join(f"data: {json.dumps(body)}\n\n" for body in bodies)
+    for path in PATHS:
+        assert isinstance(read_prompt(request(path, bodies[0])).system, str)
+        for text in (json.dumps(bodies[0]), events):
+            assert isinstance(read_answer(request(path), Reply(200, {}, text.encode())).text, str)
