@@ -27,6 +27,7 @@ class Filter:
     id_prefix: str | None = None  # lowercase hex
     otel_trace_id: str | None = None
     linked_from: str | None = None
+    received_from: str | None = None  # got a message that this trace sent
     limit: int | None = None
     offset: int = 0
 
@@ -71,6 +72,7 @@ class Store:
             "name = ?": wanted.name,
             labelled.format("model"): wanted.model,
             labelled.format("tool"): wanted.tool,
+            labelled.format("sender"): wanted.received_from,
             "id >= ?": wanted.id_prefix,
             "id < ?": wanted.id_prefix and wanted.id_prefix + "g",
             "otel_trace_id = ?": wanted.otel_trace_id,
