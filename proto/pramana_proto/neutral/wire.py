@@ -34,6 +34,8 @@ def string(value: Any) -> str:
 
 
 def number(value: Any) -> int:
+    if isinstance(value, str) and value.isdecimal() and len(value) < 12:
+        return int(value)
     return value if type(value) is int and 0 <= value < 1 << 40 else 0
 
 
