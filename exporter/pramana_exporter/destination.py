@@ -1,5 +1,9 @@
 """Where the spool is delivered to."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
 from typing import Protocol
 
 from pramana_exporter.settings import Settings
@@ -12,7 +16,28 @@ class Destination(Protocol):
     def close(self) -> None: ...
 
 
-def open_destination(settings: Settings) -> Destination:
-    from pramana_exporter.store import open_store
+def load_destination(settings: Settings) -> tuple[Callable[[], Destination], bool]:
+    """Import what the destination needs. Returns how to connect, and whether a connection may cross a fork."""
+    if not settings.endpoint:
+        from pramana_exporter.store import open_store
 
-    return open_store(settings.store, create=True)
+        if remote := isinstance(settings.store, str):
+            with suppress(ImportError):  # `open_store` says what to install
+                import_module("pramana_exporter.store.postgres")
+        return partial(open_store, settings.store, create=True), remote
+
+    from pramana_exporter.otlp.destination import OtlpDestination
+    from pramana_exporter.otlp.endpoint import Endpoint
+
+    endpoint = Endpoint.of(settings)
+    if endpoint.grpc:
+        from pramana_exporter.otlp.over_grpc import GrpcTransport
+
+        return partial(OtlpDestination, endpoint, GrpcTransport), False
+    from pramana_exporter.otlp.over_http import HttpTransport
+
+    return partial(OtlpDestination, endpoint, HttpTransport), True
+
+
+def open_destination(settings: Settings) -> Destination:
+    return load_destination(settings)[0]()

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -15,7 +15,16 @@ class Settings:
     spool: Path
     endpoint: str = ""
     protocol: str = ""
-    headers: str = ""
+    headers: str = field(default="", repr=False)
+    certificate: Path | None = None
+
+    @property
+    def is_remote(self) -> bool:
+        return bool(self.endpoint) or isinstance(self.store, str)
+
+    @property
+    def spool_is_inside_store(self) -> bool:
+        return not self.is_remote and self.spool.parent == self.store
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -23,13 +32,14 @@ class Settings:
         given = _variable("PRAMANA_STORE") or DEFAULT_STORE
         store = given if "://" in given else _folder(given)
         home = store if isinstance(store, Path) else _folder(DEFAULT_STORE)
-        spool = _variable("PRAMANA_SPOOL")
+        spool, certificate = _variable("PRAMANA_SPOOL"), _variable("PRAMANA_CERTIFICATE")
         return cls(
             store=store,
             spool=_folder(spool) if spool else home / "spool",
             endpoint=_variable("PRAMANA_ENDPOINT"),
             protocol=_variable("PRAMANA_PROTOCOL"),
             headers=_variable("PRAMANA_HEADERS"),
+            certificate=_folder(certificate) if certificate else None,
         )
 
 
@@ -44,7 +54,7 @@ def _folder(text: str) -> Path:
 def make_private(folder: Path) -> None:
     """Create a folder that only its owner can read and that git ignores. One that exists is left as it is."""
     if not folder.is_dir():
-        if folder.name == "spool":
+        if folder.name in ("spool", "refused"):
             make_private(folder.parent)
         folder.parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileExistsError):

@@ -3,16 +3,22 @@
 import _thread
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
-from pathlib import Path
+from contextlib import AbstractContextManager, nullcontext, suppress
+from queue import Empty, SimpleQueue
 
-from pramana_exporter.destination import Destination, open_destination
+from opentelemetry import context
+
+from pramana_exporter.destination import Destination, load_destination
+from pramana_exporter.otlp.transport import BusyError, RefusedError
 from pramana_exporter.settings import Settings
-from pramana_exporter.spool import Spool, deliver_left_behind
+from pramana_exporter.spool import Spool, deliver_left_behind, set_aside
 
 INTERVAL = 1.0
+# A round costs as much as fifty records. Commands read the spool inside their store, so there it can wait.
+INTERVAL_INSIDE_STORE = 30.0
+_SWEEP_INTERVAL = 30.0  # for files that other processes left
 _LONGEST_PAUSE = 15.0
-_ROUNDS_BETWEEN_SWEEPS = 30  # for files that other processes left
+_LONGEST_ASKED_PAUSE = 300.0
 
 
 class Shipper:
@@ -20,82 +26,104 @@ class Shipper:
         self, settings: Settings, spool: Spool, writing: AbstractContextManager[object], warn: Callable[[str], None]
     ) -> None:
         self._settings, self._spool, self._writing, self._warn = settings, spool, writing, warn
+        self._connect: Callable[[], Destination] | None = None
         self._destination: Destination | None = None
-        self._using = threading.Lock()  # the destination
-        self._wake = threading.Event()
-        self._waiting: list[threading.Event] = []
-        self._batches = 0
+        self._crosses_forks = False
+        self._no_fork = threading.Lock()  # held while a child could inherit a half-done import, SQLite or gRPC call
+        self._wake: SimpleQueue[threading.Event | None] = SimpleQueue()
+        self._batches = self._refusals = self._interruptions = self._failures = 0
         # Not a `threading.Thread`: the agent may list, count or join those.
         _thread.start_new_thread(self._run, ())
 
+    def nudge(self) -> None:
+        """A whole batch is waiting."""
+        if not self._failures:
+            self._wake.put(None)
+
     def flush(self, patience: float) -> bool:
-        """Wait while batches keep arriving, at most `patience` seconds for each. Returns whether all arrived."""
+        """Wait while our batches keep arriving, at most `patience` seconds for each. Returns whether all arrived."""
         with self._writing:
             self._spool.seal()
             files = list(self._spool.files)
-        done = threading.Event()
-        self._waiting.append(done)
-        self._wake.set()
-        seen = -1
-        while seen != self._batches:
-            seen = self._batches
-            if done.wait(patience):
-                break
-        return all(file.delivered >= file.size for file in files)
+        done, refusals = threading.Event(), self._refusals
+        self._wake.put(done)
+        while True:
+            seen, arrived = self._batches, all(file.is_delivered for file in files)
+            if done.wait(patience) or arrived or seen == self._batches:
+                return all(file.is_delivered for file in files) and refusals == self._refusals
 
     def pause_for_fork(self) -> None:
-        """An SQLite connection must not cross a fork. Others are left open, and the child never touches them."""
-        if self._is_local:
-            self._using.acquire()
+        """An SQLite or gRPC connection is closed first. Others are left open, and the child never touches them."""
+        while not self._no_fork.acquire(timeout=0.05):
+            if self._settings.endpoint and not self._crosses_forks and self._destination:
+                self._interruptions += 1
+                self._disconnect()  # ends a gRPC call to a server that has gone silent
+        if not self._crosses_forks:
             self._disconnect()
 
     def resume_after_fork(self) -> None:
-        if self._is_local:
-            self._using.release()
-
-    @property
-    def _is_local(self) -> bool:
-        return isinstance(self._settings.store, Path) and not self._settings.endpoint
+        self._no_fork.release()
 
     def _run(self) -> None:
-        pause, rounds = INTERVAL, 0
+        # Or the application's backend would get spans of our own gRPC and database calls.
+        context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
+        interval = INTERVAL_INSIDE_STORE if self._settings.spool_is_inside_store else INTERVAL
+        pause, sweep_in = interval, 0.0
         while True:
-            self._wake.wait(pause)
-            self._wake.clear()
-            waiting = [self._waiting.pop() for _ in range(len(self._waiting))]
+            waiting, interruptions = self._wait(pause), self._interruptions
             try:
                 self._deliver_own()
-                if rounds % _ROUNDS_BETWEEN_SWEEPS == 0:
-                    deliver_left_behind(self._spool.folder, self._deliver)
-                pause, rounds = INTERVAL, rounds + 1
+                if (sweep_in := sweep_in - pause) <= 0:
+                    deliver_left_behind(self._spool.folder, self._deliver, self._spool.suffix)
+                    sweep_in = _SWEEP_INTERVAL
+                pause, self._failures = interval, 0
             except Exception as error:
-                pause = min(pause * 2, _LONGEST_PAUSE)
+                if interruptions != self._interruptions:
+                    for done in waiting:
+                        self._wake.put(done)
+                    continue
+                self._failures += 1
+                asked = min(error.retry_after, _LONGEST_ASKED_PAUSE) if isinstance(error, BusyError) else 0
+                pause = max(min(2 ** (self._failures - 1), _LONGEST_PAUSE), asked)
                 self._warn(f"{error}. Decisions wait in {self._spool.folder} for the next try, or for `pramana flush`")
-                with self._using:
-                    self._disconnect()
-            if waiting:
-                with self._using:
+            # A local store is opened afresh each time, since its folder may have been removed meanwhile.
+            if waiting or self._failures or not self._settings.is_remote:
+                with self._no_fork:
                     self._disconnect()
             for done in waiting:
                 done.set()
 
+    def _wait(self, pause: float) -> list[threading.Event]:
+        """Returns the flushes that wait for the next round."""
+        asked = []
+        with suppress(Empty):
+            asked.append(self._wake.get(timeout=pause))
+            while True:
+                asked.append(self._wake.get_nowait())
+        return [done for done in asked if done]
+
     def _deliver_own(self) -> None:
         for file in list(self._spool.files):
+            with self._writing:
+                if self._spool.writing is file:
+                    self._spool.seal()
             file.deliver(self._deliver)
             with self._writing:
-                # Delivered content does not linger here, where erasing the trace could not reach it.
-                if file.delivered >= file.size:
-                    if self._spool.writing is file:
-                        self._spool.seal()
-                    self._spool.files.remove(file)
-                    file.remove()
-                elif self._spool.writing is file:
-                    self._spool.seal()
+                self._spool.files.remove(file)
+                file.remove()
 
     def _deliver(self, entries: list[bytes]) -> None:
-        with self._using:
-            self._destination = self._destination or open_destination(self._settings)
-            self._destination.add(entries)
+        if self._connect is None:
+            with self._no_fork:
+                self._connect, self._crosses_forks = load_destination(self._settings)
+        try:
+            with nullcontext() if self._crosses_forks else self._no_fork:
+                destination = self._destination = self._destination or self._connect()
+                destination.add(entries)
+        except RefusedError as error:
+            self._refusals += 1
+            folder = set_aside(self._spool.folder, entries)
+            self._warn(f"{error}. Those decisions are kept in {folder}, and `pramana flush` offers them again")
         self._batches += 1
 
     def _disconnect(self) -> None:

@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from pramana_exporter.settings import Settings
 from pramana_exporter.shipper import Shipper
 from pramana_exporter.spool import Spool
-from pramana_proto.attributes import FIELDS, PAYLOAD, TRACE_ID
+from pramana_proto.attributes import EVENT, FIELDS, PAYLOAD, TRACE_ID
 from pramana_proto.chain import ChainWriter
 from pramana_proto.v1.record_pb2 import Record
 from pramana_proto.warning import warn_once
@@ -58,7 +58,7 @@ class PramanaSpanExporter(SpanExporter):
         self._busy = False
         self._traces: dict[str, _Trace] = {}
         self._owed: dict[str, _Trace] = {}
-        self._spool = Spool(self._settings.spool)
+        self._spool = Spool(self._settings.spool, remote=self._settings.is_remote)
         self._shipper: Shipper | None = None
         self._paused: Shipper | None = None
 
@@ -95,7 +95,7 @@ class PramanaSpanExporter(SpanExporter):
 
     def _write(self, span: ReadableSpan) -> bool:
         attributes: Any = span.attributes
-        if not attributes or TRACE_ID not in attributes:
+        if not attributes or EVENT not in attributes or TRACE_ID not in attributes:
             return True
         record = Record(**{FIELDS[key]: value for key, value in attributes.items() if key in FIELDS})
         record.time_ns = span.end_time or 0
@@ -123,13 +123,15 @@ class PramanaSpanExporter(SpanExporter):
         chain = trace.chain
         count, head = chain.count, chain.head
         try:
-            self._spool.append(chain.append(record, payload), urgent=urgent)
+            batch_is_full = self._spool.append(chain.append(record, payload), urgent=urgent)
         except OSError as error:
             chain.restart_from(count, head)
             trace.cause = error.strerror or type(error).__name__
             return False
         if self._shipper is None:
             self._shipper = Shipper(self._settings, self._spool, self._lock, warn_once)
+        if batch_is_full:
+            self._shipper.nudge()
         return True
 
     def _settle(self) -> bool:

@@ -9,7 +9,10 @@ import os
 import struct
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from itertools import compress
 from pathlib import Path
+from time import monotonic
 from typing import Self
 from zlib import crc32
 
@@ -21,6 +24,12 @@ MAGIC = b"pramana-spool 1\n"
 SPOOL_LIMIT = 4096 * MIB  # of undelivered entries in one folder
 FILE_SIZE = 8 * MIB
 BATCH_SIZE = MIB
+# Only `pramana flush` gives a local store what was meant for an endpoint or PostgreSQL, or the other way round.
+LOCAL, REMOTE, ANY = ".local.spool", ".remote.spool", ".spool"
+REFUSED = "refused"  # a folder inside the spool
+_MOST_OPEN = 8
+_MEASURE_INTERVAL = 0.5  # while the spool is full
+_CLOSED = -1
 _RESERVE = MIB  # past the limit, for the gap records that say it was reached
 _FRAME = struct.Struct("<II")
 _FLAGS = os.O_RDWR | os.O_APPEND | getattr(os, "O_BINARY", 0)
@@ -35,10 +44,14 @@ class SpoolFile:
         self.path, self.descriptor, self.size = path, descriptor, size
         self.delivered = len(MAGIC)
 
+    @property
+    def is_delivered(self) -> bool:
+        return self.delivered >= self.size
+
     @classmethod
-    def create(cls, folder: Path) -> Self:
+    def create(cls, folder: Path, suffix: str = LOCAL) -> Self:
         make_private(folder)
-        path = folder / f"{os.getpid()}-{os.urandom(6).hex()}.spool"
+        path = folder / f"{os.getpid()}-{os.urandom(6).hex()}{suffix}"
         file = cls(path, os.open(path, _FLAGS | os.O_CREAT | os.O_EXCL, 0o600), 0)
         try:
             # Locked while still empty: `adopt` leaves empty files alone.
@@ -81,34 +94,56 @@ class SpoolFile:
         """Hand over, in batches, what is written and not yet delivered. Returns how many entries that was."""
         count = 0
         for batch, end in self.batches():
-            deliver(batch)
+            if batch:
+                deliver(list(batch.values()))
             self.delivered, count = end, count + len(batch)
         return count
 
-    def batches(self) -> Iterator[tuple[list[bytes], int]]:
+    def batches(self) -> Iterator[tuple[dict[int, bytes], int]]:
+        """The undelivered entries by their offsets, and where each batch ends."""
         at, size = self.delivered, self.size
         if at >= size:
             return
-        with open(self.path, "rb") as file:
+        try:
+            file = open(self.path, "rb")  # noqa: SIM115
+        except FileNotFoundError:
+            if self.descriptor == _CLOSED:
+                yield {}, size  # another process has delivered it
+                return
+            # Someone has removed the folder. The file lives on for as long as it is open.
+            file = open(os.dup(self.descriptor), "rb")  # noqa: SIM115
+            file.seek(0)
+        with file:
             if (magic := file.read(len(MAGIC))) != MAGIC and magic.startswith(MAGIC[:-2]):
                 raise FormatTooNewError(f"{self.path} was written by a newer release: upgrade pramana-otel")
             file.seek(at)
-            batch, start = [], at
-            while at + _FRAME.size <= size:
-                length, checksum = _FRAME.unpack(file.read(_FRAME.size))
+            batch: dict[int, bytes] = {}
+            start = at
+            while len(header := file.read(_FRAME.size)) == _FRAME.size:
+                length, checksum = _FRAME.unpack(header)
                 at += _FRAME.size + length
                 if at > size or not 0 < length <= MAX_ENTRY:
                     break  # the writer was killed halfway through its last frame
                 # A frame that has rotted is left out, and its trace shows the hole.
                 if crc32(entry := file.read(length)) == checksum:
-                    batch.append(entry)
+                    batch[at - length] = entry
                 if at - start >= BATCH_SIZE:
                     yield batch, at
-                    batch, start = [], at
+                    batch, start = {}, at
             yield batch, size
 
     def close(self) -> None:
-        os.close(self.descriptor)
+        descriptor, self.descriptor = self.descriptor, _CLOSED
+        if descriptor != _CLOSED:
+            os.close(descriptor)
+
+    def give_up(self) -> None:
+        """Leave the file to others, even if a child that was forked meanwhile shares the descriptor."""
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(self.descriptor, fcntl.LOCK_UN)
+        self.close()
 
     def remove(self) -> None:
         if sys.platform == "win32":
@@ -122,59 +157,101 @@ class SpoolFile:
 class Spool:
     """This process's files. The caller keeps `append` and `seal` apart with a lock."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, remote: bool = False) -> None:
+        self.folder, self.suffix = folder, REMOTE if remote else LOCAL
         self.files: list[SpoolFile] = []  # oldest first
         self.writing: SpoolFile | None = None
         self._used = 0  # by the other files of the folder
+        self._measured = 0.0
 
-    def append(self, entry: bytes, *, urgent: bool = False) -> None:
+    def append(self, entry: bytes, *, urgent: bool = False) -> bool:
+        """Returns whether this entry fills its file's first batch."""
         file = self.writing
-        if file is None or file.size > FILE_SIZE or self._used + file.size > SPOOL_LIMIT:
+        if file is None or file.size > FILE_SIZE:
             file = self._next_file()
-        if self._used + file.size + len(entry) > SPOOL_LIMIT + urgent * _RESERVE:
-            raise OSError(errno.ENOSPC, f"the spool has reached its limit of {SPOOL_LIMIT // MIB} MiB")
+        before = file.size
+        if self._used + before + len(entry) > SPOOL_LIMIT:
+            if monotonic() - self._measured > _MEASURE_INTERVAL:
+                self._measure(file)
+            if self._used + before + len(entry) > SPOOL_LIMIT + urgent * _RESERVE:
+                raise OSError(errno.ENOSPC, f"the spool has reached its limit of {SPOOL_LIMIT // MIB} MiB")
         file.write(frame(entry))
+        return before < BATCH_SIZE <= file.size
 
     def seal(self) -> None:
         """Write no more to the current file, so that it is removed once it is delivered."""
+        if self.writing and len(self.files) > _MOST_OPEN:
+            self.writing.close()  # a long outage must not use up the agent's descriptors
         self.writing = None
 
     def _next_file(self) -> SpoolFile:
-        if self.writing is None or self.writing.size > FILE_SIZE:
-            self.writing = SpoolFile.create(self.folder)
-            self.files.append(self.writing)
-        self._used = backlog(self.folder) - self.writing.size
+        self.seal()
+        self.writing = SpoolFile.create(self.folder, self.suffix)
+        self.files.append(self.writing)
+        self._measure(self.writing)
         return self.writing
+
+    def _measure(self, writing: SpoolFile) -> None:
+        self._used = backlog(self.folder) + backlog(self.folder / REFUSED) - writing.size
+        self._measured = monotonic()
 
 
 def frame(entry: bytes) -> bytes:
     return _FRAME.pack(len(entry), crc32(entry)) + entry
 
 
-def backlog(folder: Path) -> int:
+def backlog(folder: Path, suffix: str = ANY) -> int:
     """The bytes that the spool holds."""
-    total = 0
-    for path in folder.glob("*.spool"):
-        try:
-            total += path.stat().st_size
-        except FileNotFoundError:
-            continue
-    return total
+    return sum(file.size for file in _files(folder, suffix))
 
 
-def deliver_left_behind(folder: Path, deliver: Deliver) -> int:
+def deliver_left_behind(folder: Path, deliver: Deliver, suffix: str = ANY) -> int:
     """Deliver and remove the files of processes that have ended. Returns how many entries they held."""
     count = 0
-    for path in sorted(folder.glob("*.spool")):
-        if file := SpoolFile.adopt(path):
+    for found in _files(folder, suffix):
+        if file := SpoolFile.adopt(found.path):
             try:
                 count += file.deliver(deliver)
             except BaseException:
-                file.close()
+                file.give_up()
                 raise
             file.remove()
     return count
+
+
+def catch_up(folder: Path, deliver: Deliver) -> None:
+    """Give a local store all that waits for it. Running processes keep their files, and deliver them again."""
+    deliver_left_behind(folder, deliver, LOCAL)
+    for file in _files(folder, LOCAL):
+        file.deliver(deliver)
+
+
+def set_aside(folder: Path, entries: list[bytes]) -> Path:
+    """Keep a batch that the destination refused out of the way of later ones. Returns where."""
+    with closing(SpoolFile.create(folder / REFUSED, REMOTE)) as file:
+        file.write(b"".join(map(frame, entries)))
+    return file.path.parent
+
+
+def blank(folder: Path, take: Callable[[list[bytes]], list[bool]]) -> None:
+    """Overwrite the entries that `take` has taken, also in the files of running processes. Readers skip them."""
+    for file in (*_files(folder, ANY), *_files(folder / REFUSED, ANY)):
+        with suppress(FileNotFoundError), open(file.path, "r+b", buffering=0) as overwriting:
+            for batch, _ in file.batches():
+                for offset, entry in compress(batch.items(), take(list(batch.values()))):
+                    overwriting.seek(offset)
+                    overwriting.write(bytes(len(entry)))
+
+
+def _files(folder: Path, suffix: str) -> list[SpoolFile]:
+    """As they are now, neither open nor locked."""
+    files = []
+    with suppress(FileNotFoundError, NotADirectoryError):
+        for name in sorted(os.listdir(folder)):
+            if name.endswith(suffix):
+                with suppress(FileNotFoundError):
+                    files.append(SpoolFile(path := folder / name, _CLOSED, path.stat().st_size))
+    return files
 
 
 def _lock(descriptor: int) -> None:

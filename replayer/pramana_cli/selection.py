@@ -9,7 +9,7 @@ import click
 
 from pramana_cli.moments import parse_moment
 from pramana_exporter.settings import Settings
-from pramana_exporter.spool import backlog, deliver_left_behind
+from pramana_exporter.spool import LOCAL, backlog, catch_up
 from pramana_exporter.store import Filter, Store, open_store
 
 _FILTERS = [
@@ -42,10 +42,10 @@ def filters(model_flag: str = "--model") -> Callable[[Callable[..., Any]], Calla
 
 
 def current_store(*, create: bool = False) -> Store:
-    """The store that the environment names, with what ended processes left for it in the spool."""
+    """The store that the environment names, with all that waits for it in the spool."""
     settings = Settings.from_environment()
-    waiting = not settings.endpoint and isinstance(settings.store, Path) and backlog(settings.spool) > 0
+    waiting = isinstance(settings.store, Path) and backlog(settings.spool, LOCAL) > 0
     store = open_store(settings.store, create=create or waiting)
     if waiting:
-        deliver_left_behind(settings.spool, store.add)
+        catch_up(settings.spool, store.add)
     return store

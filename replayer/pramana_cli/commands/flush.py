@@ -1,19 +1,34 @@
 from contextlib import closing
+from functools import partial
 
 import click
 
-from pramana_exporter.destination import open_destination
+from pramana_exporter.destination import Destination, open_destination
+from pramana_exporter.otlp.transport import RefusedError
 from pramana_exporter.settings import Settings
-from pramana_exporter.spool import backlog, deliver_left_behind
+from pramana_exporter.spool import REFUSED, backlog, deliver_left_behind, set_aside
 
 
 @click.command("flush")
 def command() -> None:
     """Deliver what ended processes left in the spool, to PRAMANA_ENDPOINT if it is set and otherwise to the store."""
     settings, count = Settings.from_environment(), 0
-    if backlog(settings.spool):
+    refused: list[tuple[int, RefusedError]] = []
+
+    def deliver(destination: Destination, entries: list[bytes]) -> None:
+        try:
+            destination.add(entries)
+        except RefusedError as error:
+            set_aside(settings.spool, entries)
+            refused.append((len(entries), error))
+
+    if folders := [folder for folder in (settings.spool / REFUSED, settings.spool) if backlog(folder)]:
         with closing(open_destination(settings)) as destination:
-            count = deliver_left_behind(settings.spool, destination.add)
-    click.echo(f"delivered {count} records", err=True)
+            count = sum(deliver_left_behind(folder, partial(deliver, destination)) for folder in folders)
+    kept = sum(number for number, _ in refused)
+    place = "PRAMANA_ENDPOINT" if settings.endpoint else "PostgreSQL" if settings.is_remote else settings.store
+    click.echo(f"delivered {count - kept} records" + (f" to {place}" if count > kept else ""), err=True)
     if left := backlog(settings.spool):
         click.echo(f"{left} bytes belong to running processes, which deliver them themselves", err=True)
+    if refused:
+        raise RefusedError(f"{refused[0][1]}. {kept} records are kept in {settings.spool / REFUSED}")

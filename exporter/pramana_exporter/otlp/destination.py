@@ -1,0 +1,67 @@
+"""Delivers entries to a Collector or a receiver. They leave the spool only once it has taken every span."""
+
+import os
+from collections.abc import Callable, Iterator
+
+from google.protobuf.message import DecodeError
+
+from pramana_exporter.otlp.endpoint import Endpoint
+from pramana_exporter.otlp.spans import SpanWriter
+from pramana_exporter.otlp.transport import RefusedError, TooLargeError, Transport
+from pramana_proto.errors import UnavailableError
+
+REQUEST_SIZE = 1_000_000  # under the Collector's limit of 4 MiB, and nginx's of 1 MiB
+
+
+class OtlpDestination:
+    def __init__(self, endpoint: Endpoint, transport: Callable[[Endpoint], Transport]) -> None:
+        self._endpoint, self._transport = endpoint, transport(endpoint)
+        self._writer = SpanWriter(os.environ.get("OTEL_SERVICE_NAME") or "unknown_service")
+
+    def add(self, entries: list[bytes]) -> None:
+        refusal = None
+        for spans in self._requests(entries):
+            try:
+                self._send(spans)
+            except RefusedError as error:
+                refusal = error  # the rest are still offered
+        if refusal:
+            raise refusal
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _requests(self, entries: list[bytes]) -> Iterator[list[bytes]]:
+        spans: list[bytes] = []
+        size = 0
+        for entry in entries:
+            for span in self._writer.spans(entry):
+                if size + len(span) > REQUEST_SIZE:
+                    yield spans
+                    spans, size = [], 0
+                spans.append(span)
+                size += len(span)
+        if spans:
+            yield spans
+
+    def _send(self, spans: list[bytes]) -> None:
+        try:
+            response = self._transport.send(self._writer.request(spans))
+        except TooLargeError as error:
+            if len(spans) == 1:
+                raise RefusedError(str(error)) from error
+            self._send(spans[: len(spans) // 2])
+            self._send(spans[len(spans) // 2 :])
+        else:
+            if response not in (b"", b"\n\0"):  # the two ways to say that all were taken
+                self._check(response)
+
+    def _check(self, response: bytes) -> None:
+        from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+        try:
+            partial = ExportTraceServiceResponse.FromString(response).partial_success
+        except DecodeError as error:
+            raise UnavailableError(f"{self._endpoint} did not answer in OTLP: check PRAMANA_ENDPOINT") from error
+        if partial.rejected_spans:
+            raise RefusedError(f"{self._endpoint} rejected spans, saying {partial.error_message[:300]!a}")

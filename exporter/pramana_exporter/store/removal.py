@@ -1,0 +1,140 @@
+"""Deleting, erasing and pruning. Each leaves a tombstone, so that a late duplicate cannot bring anything back."""
+
+import time
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from pathlib import Path
+
+from pramana_exporter.spool import blank
+from pramana_exporter.store.arrivals import Arrivals, Part, keep_conflicts
+from pramana_exporter.store.database import Database, slots
+from pramana_exporter.store.intake import TRACES_AT_ONCE
+from pramana_exporter.store.summary import SELECT, Summary
+from pramana_exporter.store.traces import Store
+from pramana_proto.chain import parse, without_payload
+from pramana_proto.errors import DamagedError
+
+_TOMBSTONE = """INSERT INTO tombstones VALUES (?, ?, ?, ?, ?) ON CONFLICT (trace_id) DO UPDATE
+    SET reason = excluded.reason, time = excluded.time, records = excluded.records, head = excluded.head"""
+_IN_BASELINE = "id IN (SELECT trace_id FROM baselines)"
+
+
+class Reason(StrEnum):
+    ERASED = "erased"
+    DELETED = "deleted"
+    PRUNED = "pruned"
+
+
+def delete(store: Store, ids: Sequence[str], spool: Path) -> None:
+    for start in range(0, len(ids), TRACES_AT_ONCE):
+        with store.database.transaction():
+            _delete(store.database, _lock(store.database, ids[start : start + TRACES_AT_ONCE]), Reason.DELETED)
+    remove_copies(store, spool)
+
+
+def erase(store: Store, ids: Sequence[str], spool: Path) -> None:
+    """Remove the payloads and salts of these traces, and keep their chains."""
+    database = store.database
+    for trace_id in ids:
+        with database.transaction():
+            for summary in _lock(database, [trace_id]):
+                _erase(store, summary.id)
+                _bury(database, _lock(database, [summary.id]), Reason.ERASED)
+    remove_copies(store, spool)
+
+
+def count_old(store: Store, before: int) -> tuple[int, int]:
+    """How many traces `prune` would delete, and how many it would spare."""
+    query = "SELECT COUNT(*) FROM traces WHERE started < ? AND ended < ? AND "
+    old, spared = (
+        store.database.query(query + test, (before, before)) for test in (f"NOT {_IN_BASELINE}", _IN_BASELINE)
+    )
+    return old[0][0], spared[0][0]
+
+
+def prune(store: Store, before: int, spool: Path) -> int:
+    """Delete the traces whose last record is older than `before`, except those of baselines. Returns how many."""
+    database, count = store.database, 0
+    old = f"started < ? AND ended < ? AND NOT {_IN_BASELINE}"
+    query = f"SELECT id FROM traces WHERE {old} LIMIT {TRACES_AT_ONCE}"
+    # A few at a time, so that writers are never kept waiting for long.
+    while ids := [trace_id for (trace_id,) in database.query(query, (before, before))]:
+        with database.transaction():
+            summaries = _lock(database, ids, old, (before, before))
+            _delete(database, summaries, Reason.PRUNED)
+        count += len(summaries)
+    remove_copies(store, spool)
+    return count
+
+
+def remove_copies(store: Store, spool: Path) -> None:
+    """Overwrite what the spool and the database's own files still hold of any trace that has a tombstone."""
+
+    def take(entries: list[bytes]) -> list[bool]:
+        owners = [parse(entry)[1].trace_id for entry in entries]
+        buried = set(_buried(store.database, list(set(owners))))
+        # An erased trace gets the records that it lacks, without their payloads.
+        store.add([entry for entry, owner in zip(entries, owners, strict=True) if owner in buried])
+        return [owner in buried for owner in owners]
+
+    blank(spool, take)
+    store.database.scrub()
+
+
+def baselines_naming(store: Store, trace_id: str) -> list[str]:
+    query = "SELECT DISTINCT name FROM baselines WHERE trace_id = ? ORDER BY name"
+    return [name for (name,) in store.database.query(query, (trace_id,))]
+
+
+def _buried(database: Database, ids: list[str]) -> Iterator[str]:
+    for start in range(0, len(ids), TRACES_AT_ONCE):
+        some = ids[start : start + TRACES_AT_ONCE]
+        yield from (
+            row[0] for row in database.query(f"SELECT trace_id FROM tombstones WHERE trace_id IN ({slots(some)})", some)
+        )
+
+
+def _lock(database: Database, ids: Sequence[str], test: str = "TRUE", values: Sequence[int] = ()) -> list[Summary]:
+    query = f"{SELECT} WHERE id IN ({slots(ids)}) AND {test} ORDER BY id {database.lock_rows}"
+    return [Summary(*row) for row in database.query(query, (*ids, *values))]
+
+
+def _delete(database: Database, summaries: list[Summary], reason: Reason) -> None:
+    if ids := [summary.id for summary in summaries]:
+        for table in ("segments", "labels", "conflicts", "parts"):
+            database.query(f"DELETE FROM {table} WHERE trace_id IN ({slots(ids)})", ids)
+        database.query(f"DELETE FROM traces WHERE id IN ({slots(ids)})", ids)
+        _bury(database, summaries, reason)
+
+
+def _bury(database: Database, summaries: list[Summary], reason: Reason) -> None:
+    now, ids = time.time_ns(), [summary.id for summary in summaries]
+    database.execute_many(_TOMBSTONE, [(one.id, reason.value, now, one.records, one.head) for one in summaries])
+    database.query(f"UPDATE compared SET detail = NULL WHERE trace_id IN ({slots(ids)})", ids)
+
+
+def _erase(store: Store, trace_id: str) -> None:
+    database, key = store.database, (trace_id,)
+    database.query("UPDATE traces SET erased = 1 WHERE id = ?", key)
+    where = "WHERE trace_id = ? AND first = ?"
+    for (first,) in database.query("SELECT first FROM segments WHERE trace_id = ?", key):
+        [(data,)] = database.query(f"SELECT data FROM segments {where}", (trace_id, first))
+        try:
+            entries = [without_payload(entry) for entry in store.packer.unpack(data)]
+            data = store.packer.pack(entries)
+        except DamagedError:
+            entries, data = [], b""  # still damaged, but with nothing left to read
+        size = sum(map(len, entries))
+        database.query(f"UPDATE segments SET data = ?, size = ? {where}", (data, size, trace_id, first))
+    # A conflict stays flagged. Its hash goes too, as that is of an entry with its payload.
+    flagged = database.query("SELECT DISTINCT seq FROM conflicts WHERE trace_id = ?", key)
+    database.query("DELETE FROM conflicts WHERE trace_id = ?", key)
+    keep_conflicts(database, trace_id, [(seq, b"") for (seq,) in flagged], erased=True)
+    # The first part of a split entry is its record, which the chain needs.
+    arrivals = Arrivals()
+    for seq, digest, data in database.query(
+        "SELECT seq, digest, data FROM parts WHERE trace_id = ? AND place = 0", key
+    ):
+        arrivals[trace_id].parts.append(Part(seq, digest, 0, 0, data))
+    database.query("DELETE FROM parts WHERE trace_id = ?", key)
+    store.receive(arrivals)
