@@ -44,14 +44,19 @@ def resolve(store: Store, ref: str) -> list[Selected]:
         if found := _stored(store, Filter(limit=1)):
             return found
         raise UsageError("the store has no trace yet: record one with `pramana record -- python agent.py`")
-    digits = re.sub(r"^0x|^00-(?=\w{32}-)|-\w{16}-\w\w$|[\s-]", "", word)  # also a traceparent, or a UUID's dashes
-    if re.fullmatch("[0-9a-f]{1,32}", digits):
+    if digits := id_digits(word):
         found = _stored(store, Filter(id_prefix=digits, limit=2))
         if len(found) > 1:
             raise UsageError(f"several traces start with {digits}: give more digits")
         if found := found or _stored(store, Filter(otel_trace_id=digits.zfill(32))):
             return found
     raise UsageError(f"{ref.strip()!r} names no trace or baseline: see `pramana trace list`")
+
+
+def id_digits(typed: str) -> str | None:
+    """The hex digits of an id or its beginning, also from a traceparent or with a UUID's dashes."""
+    digits = re.sub(r"^0x|^00-(?=\w{32}-)|-\w{16}-\w\w$|[\s-]", "", typed.strip().lower())
+    return digits if re.fullmatch("[0-9a-f]{1,32}", digits) else None
 
 
 def _stored(store: Store, wanted: Filter) -> list[Selected]:
