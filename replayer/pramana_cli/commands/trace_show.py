@@ -4,13 +4,21 @@ import orjson
 from pramana_cli.selection import current_store
 from pramana_cli.views.as_json import as_json
 from pramana_cli.views.family import gather
+from pramana_cli.views.terminal.agents import agent_lines
+from pramana_cli.views.terminal.conversation import conversation_lines
 from pramana_cli.views.terminal.decisions import decision_lines
 from pramana_cli.views.terminal.header import header_lines
 from pramana_cli.views.terminal.screen import Screen
+from pramana_cli.views.terminal.timeline import timeline_lines
 from pramana_proto.trace import read_trace
 from pramana_replayer.refs import resolve
 
-VIEWS = {"decisions": decision_lines}
+VIEWS = {
+    "decisions": decision_lines,
+    "conversation": conversation_lines,
+    "timeline": timeline_lines,
+    "agents": agent_lines,
+}
 
 
 @click.command("show")

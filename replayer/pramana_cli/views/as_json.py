@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pramana_cli.views.causal_order import causal_order
-from pramana_cli.views.decisions import Content, Decision, describe
+from pramana_cli.views.contents import Content
+from pramana_cli.views.decisions import Decision, describe
 from pramana_cli.views.family import Family
 from pramana_cli.views.header import Header, header_of
 from pramana_proto.words import Event

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pramana_cli.views.decisions import Content, arguments_of, content, result_of, why_absent
+from pramana_cli.views.contents import Content, arguments_of, content, result_of, why_absent
 from pramana_cli.views.wording import counted
 from pramana_proto.errors import DamagedError
 from pramana_proto.trace import Trace
@@ -51,7 +51,6 @@ class Header:
 
 def header_of(trace: Trace) -> Header:
     ends = [step.end for step in trace.steps if step.end is not None]
-    last = trace.close or max((step.end or step.start for step in trace.steps), key=lambda r: r.seq, default=trace.open)
     result = _result(trace)
     return Header(
         id=trace.id,
@@ -59,7 +58,7 @@ def header_of(trace: Trace) -> Header:
         kind=trace.open.kind,
         status=trace.status,
         started=trace.open.time_ns,
-        took=last.time_ns - trace.open.time_ns,
+        took=last_time(trace) - trace.open.time_ns,
         otel_trace_id=trace.open.otel_trace_id,
         started_by=trace.open.link,
         steps=len(trace.steps),
@@ -75,6 +74,11 @@ def header_of(trace: Trace) -> Header:
         result=result,
         printed=str(result.data.get("stdout", "")) if result and result.data else "",
     )
+
+
+def last_time(trace: Trace) -> int:
+    records = [trace.close or trace.open, *trace.gaps, *(step.end or step.start for step in trace.steps)]
+    return max(record.time_ns for record in records)
 
 
 def _result(trace: Trace) -> Content | None:

@@ -6,8 +6,8 @@ from typing import Any
 import orjson
 
 
-def compact(value: Any) -> str:
-    return orjson.dumps(value).decode()
+def compact(value: Any, *, sort: bool = False) -> str:
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort else None).decode()
 
 
 def indented(value: Any) -> str:

@@ -53,7 +53,7 @@ def _decision(family: Family, one: Decision, screen: Screen, margin: int) -> Ite
 
 
 def _facts(family: Family, one: Decision) -> Iterator[str]:
-    if one.failed:
+    if one.outcome not in ("", Outcome.RETURNED):
         yield one.outcome
     if one.site.function:
         yield f"at {one.site}"
