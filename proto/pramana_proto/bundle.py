@@ -5,7 +5,7 @@ It is written and read in constant memory. What a signature or a chain proves is
 
 import struct
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import IntEnum, StrEnum
 from functools import partial
 from hashlib import sha256
@@ -141,12 +141,19 @@ def read_head(frame: Frame) -> dict[str, Any]:
     return head
 
 
-def items(frame: Frame, limit: int = MAX_BLOCK) -> Iterator[bytes]:
+def block_size(frame: Frame) -> int:
+    """The size that a block says it decompresses to."""
+    with suppress(zstandard.ZstdError):
+        if 0 < (size := zstandard.frame_content_size(frame.body)) <= MAX_BLOCK:
+            return size
+    raise DamagedError(f"the block at byte {frame.offset} declares no size within the limit of {MAX_BLOCK // MIB} MiB")
+
+
+def items(frame: Frame) -> Iterator[bytes]:
     """What a block holds. Its size is checked before anything is decompressed."""
     where = f"the block at byte {frame.offset}"
+    block_size(frame)
     try:
-        if not 0 < zstandard.frame_content_size(frame.body) <= limit:
-            raise DamagedError(f"{where} does not declare a size within the limit of {limit // MIB} MiB")
         block = zstandard.ZstdDecompressor().decompress(frame.body, allow_extra_data=False)
     except zstandard.ZstdError as error:
         raise DamagedError(f"{where} has been altered") from error

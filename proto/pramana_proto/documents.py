@@ -6,8 +6,10 @@ import math
 from typing import Any, TypeVar
 
 from pramana_proto.errors import DamagedError
+from pramana_proto.limits import MIB
 
 T = TypeVar("T")
+MAX_DOCUMENT = 512 * MIB  # for a JSON file, which is read whole
 
 
 def compact(document: Any) -> bytes:

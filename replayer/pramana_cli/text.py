@@ -1,16 +1,5 @@
-"""Recorded text stays text."""
+"""Recorded text stays text. The verifier prints it too, so the rule lives with the formats."""
 
-import re
+from pramana_proto.text import inert, one_line
 
-# Control characters, lone surrogates, and the marks that reorder a line.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def inert(text: str) -> str:
-    """The text with all that a terminal would act on spelled out. Newlines and tabs stay."""
-    return _ACTIVE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-def one_line(text: str, width: int = 200) -> str:
-    text = inert(text[: width + 1]).replace("\n", "\\n").replace("\t", "\\t")
-    return text if len(text) <= width else text[: width - 1] + "…"
+__all__ = ["inert", "one_line"]
