@@ -16,7 +16,7 @@ Place = tuple[str, int]  # a trace's id and a step's number, or 0 for the trace 
 
 def place_of(link: str) -> Place:
     trace_id, _, step = link.partition(":")
-    return trace_id, int(step) if step.isdecimal() else 0
+    return trace_id, int(step) if step.isdecimal() and len(step) <= 20 else 0
 
 
 def is_receive(step: Step) -> bool:

@@ -15,6 +15,12 @@ def indented(value: Any) -> str:
     return value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
 
 
+def readable(value: Any) -> str:
+    """As JSON, so that `20` and `"20"` differ, and on one line if that is short."""
+    line = compact(value)
+    return line if len(line) <= 60 or isinstance(value, str) else indented(value)
+
+
 def arguments(given: Any) -> str:
     if not isinstance(given, dict):
         return compact(given)

@@ -1,0 +1,1 @@
+"""The views as web pages: served by `pramana ui`, and written as reports."""
