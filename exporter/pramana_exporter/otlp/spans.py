@@ -1,4 +1,4 @@
-"""Entries as OTLP spans, and back.
+"""Entries as OTLP spans.
 
 A span carries its entry's own bytes, and describes the record in attributes for whoever routes or counts spans.
 """
@@ -7,30 +7,29 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span, TracesData
 
-from pramana_exporter.store.arrivals import Arrivals, Part
-from pramana_proto.attributes import CHECKSUM, ENTRY, ENTRY_DIGEST, FIELDS, PART, PARTS, SEQ, TRACE_ID
+from pramana_proto.attributes import CHECKSUM, ENTRY, ENTRY_DIGEST, FIELDS, PART, PARTS, SEQ
 from pramana_proto.chain import entry_digest, parse, without_payload
 from pramana_proto.limits import MAX_ENTRY
 from pramana_proto.v1.record_pb2 import Record
 
 SCOPE = "pramana.decisions"
 PART_SIZE = 256 * 1024
-_MOST_PARTS = MAX_ENTRY // PART_SIZE + 2
-_LARGEST = (1 << 63) - 1
+MOST_PARTS = MAX_ENTRY // PART_SIZE + 2
+LARGEST = (1 << 63) - 1
 _LONGEST_TEXT = 256  # in an attribute; the entry has all of it
 _REMEMBERED_TRACES = 20_000
 _OPERATION, _TOOL = "gen_ai.operation.name", "gen_ai.tool.name"
 # Lists have no bound, and the OTel ids are the span's own.
 _UNDESCRIBED = ("marks", "credentials", "otel_trace_id", "otel_parent_id")
 _KEYS = {Record.DESCRIPTOR.fields_by_name[name]: key for key, name in FIELDS.items() if name not in _UNDESCRIBED}
-_CHECKED = frozenset((*_KEYS.values(), _OPERATION, _TOOL, SEQ, ENTRY_DIGEST, PART, PARTS))
-_is_trace_id = re.compile("[0-9a-f]{32}").fullmatch
+CHECKED = frozenset((*_KEYS.values(), _OPERATION, _TOOL, SEQ, ENTRY_DIGEST, PART, PARTS))
+is_trace_id = re.compile("[0-9a-f]{32}").fullmatch
 _is_span_id = re.compile("[0-9a-f]{16}").fullmatch
 
 
@@ -63,20 +62,20 @@ class SpanWriter:
             described.append(_known(_OPERATION, name))
         otel_trace_id, parent = self._place(record)
         name, time = f"{record.event} {name[:_LONGEST_TEXT]}".rstrip(), record.time_ns
-        first_id = int(record.trace_id[:16], 16) + seq * _MOST_PARTS
+        first_id = int(record.trace_id[:16], 16) + seq * MOST_PARTS
         parts = [entry] if len(entry) <= PART_SIZE else _split(entry)
         for place, part in enumerate(parts):
             attributes = described if part is entry else [*described, _known(PART, place), _known(PARTS, len(parts))]
             span_id = ((first_id + place) % (1 << 64) or 1).to_bytes(8)
-            head = _head(otel_trace_id, span_id, parent, name, time, time)
+            head = span_head(otel_trace_id, span_id, parent, name, time, time)
             attributes.sort()
             checked = b"".join([head, *attributes])
-            yield b"".join((checked, _attribute(CHECKSUM, _checksum(checked)), _attribute(ENTRY, part)))
+            yield b"".join((checked, _attribute(CHECKSUM, checksum(checked)), _attribute(ENTRY, part)))
 
     def _place(self, record: Record) -> tuple[bytes, bytes]:
         """The OTel trace and parent of a record. One that names none goes where its trace opened."""
         trace_id = record.trace_id
-        if _is_trace_id(otel_trace_id := record.otel_trace_id):
+        if is_trace_id(otel_trace_id := record.otel_trace_id):
             parent = record.otel_parent_id
             place = bytes.fromhex(otel_trace_id), bytes.fromhex(parent) if _is_span_id(parent) else b""
         else:
@@ -90,60 +89,13 @@ class SpanWriter:
         return place
 
 
-class Tally(NamedTuple):
-    accepted: int
-    ignored: int  # not Pramana's
-    altered: int
-
-
-def read_spans(request: TracesData) -> tuple[Arrivals, Tally]:
-    arrivals, accepted, ignored, altered = Arrivals(), 0, 0, 0
-    for resource in request.resource_spans:
-        for scope in resource.scope_spans:
-            for span in scope.spans:
-                pairs = {pair.key: pair for pair in span.attributes}
-                if ENTRY not in pairs and CHECKSUM not in pairs:
-                    ignored += 1
-                elif _read_span(span, pairs, arrivals):
-                    accepted += 1
-                else:
-                    altered += 1
-    return arrivals, Tally(accepted, ignored, altered)
-
-
-def _read_span(span: Span, pairs: dict[str, KeyValue], arrivals: Arrivals) -> bool:
-    """Whether the span is as it was sent. If not, its trace is flagged, and an entry that is intact is still kept."""
-    trace_id, seq = pairs.get(TRACE_ID, _ABSENT).value.string_value, pairs.get(SEQ, _ABSENT).value.int_value
-    if not _is_trace_id(trace_id) or not 0 <= seq < _LARGEST:
-        return False  # the trace that it came from shows a hole
-    head = _head(
-        span.trace_id, span.span_id, span.parent_span_id, span.name, span.start_time_unix_nano, span.end_time_unix_nano
-    )
-    # In any order, and whatever a Collector has added.
-    attributes = sorted([_framed(pair.SerializeToString()) for key, pair in pairs.items() if key in _CHECKED])
-    intact = _checksum(b"".join([head, *attributes])) == pairs.get(CHECKSUM, _ABSENT).value.string_value
-    data, digest = pairs.get(ENTRY, _ABSENT).value.bytes_value, pairs.get(ENTRY_DIGEST, _ABSENT).value.string_value
-    arrived = arrivals[trace_id]
-    if PARTS in pairs:
-        part = Part(seq, digest, pairs.get(PART, _ABSENT).value.int_value, pairs[PARTS].value.int_value, data)
-        if _is_trace_id(digest) and 0 <= part.place < part.parts <= _MOST_PARTS and len(data) <= PART_SIZE:
-            arrived.parts.append(part)
-        else:
-            intact = False
-    elif not arrived.take(trace_id, seq, digest, data):
-        return False
-    if not intact:
-        arrived.conflicts.append((seq, b""))
-    return intact
-
-
 def _split(entry: bytes) -> list[bytes]:
     """The record goes alone, so that a store can keep it without the payload of a trace that was erased."""
     cut = min(len(without_payload(entry)), PART_SIZE)
     return [entry[:cut], *(entry[at : at + PART_SIZE] for at in range(cut, len(entry), PART_SIZE))]
 
 
-def _head(trace_id: bytes, span_id: bytes, parent: bytes, name: str, start: int, end: int) -> bytes:
+def span_head(trace_id: bytes, span_id: bytes, parent: bytes, name: str, start: int, end: int) -> bytes:
     return Span(
         trace_id=trace_id,
         span_id=span_id,
@@ -155,7 +107,8 @@ def _head(trace_id: bytes, span_id: bytes, parent: bytes, name: str, start: int,
     ).SerializeToString()
 
 
-def _checksum(checked: bytes) -> str:
+def checksum(checked: bytes) -> str:
+    """Of a span's head, then its CHECKED attributes in the order of their bytes."""
     return sha256(checked).hexdigest()[:16]
 
 
@@ -169,11 +122,11 @@ def _attribute(key: str, value: Any) -> bytes:
     elif isinstance(value, bool):
         pair.value.bool_value = value
     else:
-        pair.value.int_value = min(value, _LARGEST)
-    return _framed(pair.SerializeToString())
+        pair.value.int_value = min(value, LARGEST)
+    return framed(pair.SerializeToString())
 
 
-def _framed(pair: bytes) -> bytes:
+def framed(pair: bytes) -> bytes:
     return _attribute_tag(len(pair)) + pair
 
 
@@ -188,4 +141,3 @@ def _attribute_tag(length: int) -> bytes:
 
 
 _known = lru_cache(maxsize=4096)(_attribute)
-_ABSENT = KeyValue()

@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
-from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from pramana_exporter.otlp.spans import read_spans
 from pramana_exporter.receiver.metrics import Metrics
+from pramana_exporter.receiver.spans import read_spans
 from pramana_exporter.store import Store, open_store
-from pramana_proto.errors import DamagedError, PramanaError, UnavailableError
+from pramana_proto.errors import PramanaError, UnavailableError
 from pramana_proto.limits import MIB
 
 MAX_REQUEST = 32 * MIB  # as sent, and again once decompressed
@@ -35,7 +33,7 @@ class Ingest:
         given = token.strip().encode(errors="replace")
         return not self._token or (scheme.lower() == "bearer" and hmac.compare_digest(given, self._token))
 
-    def export(self, request: TracesData) -> ExportTraceServiceResponse:
+    def export(self, request: bytes) -> ExportTraceServiceResponse:
         arrivals, tally = read_spans(request)
         if arrivals:
             with self._using_store() as store, self.metrics.timing_commit():
@@ -79,11 +77,3 @@ class Ingest:
         if store:
             with suppress(Exception):
                 store.close()
-
-
-def from_protobuf(body: bytes) -> TracesData:
-    """TracesData has the same form as an ExportTraceServiceRequest."""
-    try:
-        return TracesData.FromString(body)
-    except DecodeError as error:
-        raise DamagedError("the body is not an ExportTraceServiceRequest in protobuf") from error

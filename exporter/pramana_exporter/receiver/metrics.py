@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pramana_exporter.otlp.spans import Tally
+from pramana_exporter.receiver.spans import Tally
 
 _HELP = {
     "spans": "Spans received: accepted (duplicates too), ignored (not Pramana's) or altered in transit.",

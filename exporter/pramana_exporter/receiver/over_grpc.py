@@ -7,7 +7,7 @@ from typing import NoReturn
 import grpc
 
 from pramana_exporter.otlp.endpoint import GRPC_SERVICE
-from pramana_exporter.receiver.ingest import MAX_REQUEST, READ_TIMEOUT, WORKERS, Ingest, from_protobuf
+from pramana_exporter.receiver.ingest import MAX_REQUEST, READ_TIMEOUT, WORKERS, Ingest
 from pramana_proto.errors import DamagedError, UnavailableError
 
 
@@ -25,7 +25,7 @@ def grpc_server(ingest: Ingest) -> grpc.Server:
             refuse(context, grpc.StatusCode.CANCELLED, "no request arrived")
         try:
             with ingest.turn:
-                response = ingest.export(from_protobuf(body))
+                response = ingest.export(body)
         except DamagedError as error:
             refuse(context, grpc.StatusCode.INVALID_ARGUMENT, str(error))
         except UnavailableError as error:

@@ -18,7 +18,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from pramana_exporter.otlp.endpoint import PROTOBUF, TRACES_PATH
-from pramana_exporter.receiver.ingest import MAX_REQUEST, READ_TIMEOUT, Ingest, from_protobuf
+from pramana_exporter.receiver.ingest import MAX_REQUEST, READ_TIMEOUT, Ingest
 from pramana_proto.errors import DamagedError, UnavailableError
 from pramana_proto.keys import WELL_KNOWN_PATH
 from pramana_proto.limits import MIB
@@ -110,7 +110,7 @@ class _Service:
         try:
             with self._ingest.turn:
                 body = _gunzip(body) if encoding == "gzip" else body
-                response = self._ingest.export(_from_json(body) if form == JSON else from_protobuf(body))
+                response = self._ingest.export(_from_json(body) if form == JSON else body)
         except DamagedError as error:
             raise HTTPException(400, str(error)) from None
         except UnavailableError as error:
@@ -132,7 +132,7 @@ def _gunzip(body: bytes) -> bytes:
     return whole
 
 
-def _from_json(body: bytes) -> TracesData:
+def _from_json(body: bytes) -> bytes:
     """OTLP's JSON is protobuf's, except that ids are in hex."""
     try:
         tree = orjson.loads(body.removeprefix(BOM_UTF8))
@@ -143,6 +143,6 @@ def _from_json(body: bytes) -> TracesData:
                         holder |= {
                             key: b64encode(bytes.fromhex(holder[key])).decode() for key in _IDS if holder.get(key)
                         }
-        return json_format.ParseDict(tree, TracesData(), ignore_unknown_fields=True)
+        return json_format.ParseDict(tree, TracesData(), ignore_unknown_fields=True).SerializeToString()
     except (ValueError, TypeError, AttributeError, json_format.Error) as error:
         raise DamagedError("the body is not an ExportTraceServiceRequest in JSON") from error

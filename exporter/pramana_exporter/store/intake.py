@@ -13,8 +13,8 @@ from pramana_proto.errors import DamagedError
 
 TRACES_AT_ONCE = 500
 _seq = attrgetter("record.seq")
-_INSERT = f"INSERT INTO traces ({', '.join(COLUMNS)}) VALUES ({slots(COLUMNS)}) ON CONFLICT DO NOTHING"
-_UPDATE = f"UPDATE traces SET {', '.join(f'{column} = ?' for column in COLUMNS[1:])} WHERE id = ?"
+_INSERT = f"INSERT INTO traces ({', '.join(COLUMNS)}) VALUES ({slots(COLUMNS)}) ON CONFLICT (id) DO"
+_SAVE = f"{_INSERT} UPDATE SET {', '.join(f'{column} = excluded.{column}' for column in COLUMNS[1:])}"
 _INSERT_SEGMENT = f"INSERT INTO segments ({', '.join(Segment._fields)}) VALUES ({slots(Segment._fields)})"
 
 
@@ -53,17 +53,19 @@ class Intake:
             self._seal(summary)
         for summary in summaries:
             summary.judge()
-        database.execute_many(_UPDATE, [(*summary.row()[1:], summary.id) for summary in summaries])
+        database.execute_many(_SAVE, [summary.row() for summary in summaries])
 
     def _lock(self, ids: list[str]) -> list[Summary]:
         """The rows of these traces, made if need be. A deleted trace stays deleted."""
         database, among = self._database, f"IN ({slots(ids)})"
-        database.execute_many(_INSERT, [Summary(trace_id).row() for trace_id in ids])
+        if database.lock_rows:  # only a row that exists can be locked
+            database.execute_many(f"{_INSERT} NOTHING", [Summary(trace_id).row() for trace_id in ids])
         rows = database.query(f"{SELECT} WHERE id {among} ORDER BY id {database.lock_rows}", ids)
         # Only now that the rows are locked: until then, another process could delete one.
         deleted = database.query(f"SELECT trace_id FROM tombstones WHERE reason <> 'erased' AND trace_id {among}", ids)
         database.execute_many("DELETE FROM traces WHERE id = ?", deleted)
-        return [Summary(*row) for row in rows if row[:1] not in deleted]
+        found, gone = {row[0]: row for row in rows}, {row[0] for row in deleted}
+        return [Summary(*found.get(trace_id, (trace_id,))) for trace_id in ids if trace_id not in gone]
 
     def _join(self, summary: Summary, arrived: Arrived) -> None:
         """Keep parts until their entry is whole. They are in the database so that any receiver can finish it."""
