@@ -48,3 +48,11 @@ class TraceBuilder:
 
     def close(self, stdout=""):
         return self.add("close", value({"value": 0, "stdout": stdout}), outcome="returned")
+
+
+def refunds(steps=3, result="refunded", **fields):
+    """A closed trace of tool steps."""
+    trace = TraceBuilder(**fields)
+    for number in range(steps):
+        trace.tool("refund", {"amount": number}, result)
+    return trace.close()
