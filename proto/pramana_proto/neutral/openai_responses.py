@@ -20,6 +20,7 @@ def prompt(body: dict[str, Any]) -> Prompt:
     messages = [Message("user", given)] if isinstance(given, str) else map(_message, mappings(given))
     outside = ["a remote MCP server"] * any(tool.get("type") == "mcp" for tool in tools)
     outside += ["a stored conversation"] * bool(body.get("conversation"))
+    outside += ["a background job"] * bool(body.get("background"))
     outside += ["an existing container"] * any(isinstance(tool.get("container"), str) for tool in tools)
     return Prompt(
         "responses",
