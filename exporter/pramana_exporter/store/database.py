@@ -26,7 +26,7 @@ CREATE TABLE segments (
 );
 CREATE TABLE labels (trace_id TEXT NOT NULL, kind TEXT NOT NULL, value TEXT NOT NULL,
     PRIMARY KEY (trace_id, kind, value));
-CREATE INDEX labels_by_value ON labels (kind, value);
+CREATE INDEX labels_by_value ON labels (kind, value, trace_id);
 CREATE TABLE conflicts (trace_id TEXT NOT NULL, seq BIGINT NOT NULL, hash BLOB NOT NULL, entry BLOB NOT NULL,
     PRIMARY KEY (trace_id, seq, hash));
 CREATE TABLE parts (trace_id TEXT NOT NULL, seq BIGINT NOT NULL, digest TEXT NOT NULL, place BIGINT NOT NULL,
