@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pramana_exporter.store import Filter, open_store
+from pramana_exporter.store import Filter
 from support.traces import TraceBuilder
 
 
@@ -13,14 +13,6 @@ def built(steps=6):
     for number in range(steps):
         trace.tool("refund", {"amount": number}, "ok " * 400)
     return trace.close("done\n")
-
-
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def store(request, tmp_path_factory):
-    local = request.param == "sqlite"
-    location = tmp_path_factory.mktemp("store") if local else request.getfixturevalue("postgres").new_database()
-    with open_store(location, create=True) as opened:
-        yield opened
 
 
 @settings(max_examples=40)

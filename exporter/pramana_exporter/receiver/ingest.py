@@ -24,7 +24,7 @@ class Ingest:
         self.metrics, self.has_token = Metrics(), bool(token)
         self._location, self._token, self._log = location, token.encode(), log
         self._store: Store | None = open_store(location, create=True)
-        self.turn = threading.Semaphore(WORKERS)  # bounds the memory of decoded requests
+        self._turns = threading.Semaphore(WORKERS)
         self._lock = threading.Lock()
         self._fault = ""
 
@@ -32,6 +32,12 @@ class Ingest:
         scheme, _, token = authorization.strip().partition(" ")
         given = token.strip().encode(errors="replace")
         return not self._token or (scheme.lower() == "bearer" and hmac.compare_digest(given, self._token))
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Taken before a request is decoded, which bounds the memory of decoded requests."""
+        with self.metrics.under_way(), self._turns:
+            yield
 
     def export(self, request: bytes) -> ExportTraceServiceResponse:
         arrivals, tally = read_spans(request)

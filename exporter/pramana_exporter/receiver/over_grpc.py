@@ -24,7 +24,7 @@ def grpc_server(ingest: Ingest) -> grpc.Server:
         if body is None:  # past the size limit, which gRPC has already answered, or the caller has gone
             refuse(context, grpc.StatusCode.CANCELLED, "no request arrived")
         try:
-            with ingest.turn:
+            with ingest.turn():
                 response = ingest.export(body)
         except DamagedError as error:
             refuse(context, grpc.StatusCode.INVALID_ARGUMENT, str(error))

@@ -108,7 +108,7 @@ class _Service:
 
     def _export(self, body: bytes, form: str, encoding: str) -> bytes:
         try:
-            with self._ingest.turn:
+            with self._ingest.turn():
                 body = _gunzip(body) if encoding == "gzip" else body
                 response = self._ingest.export(_from_json(body) if form == JSON else body)
         except DamagedError as error:
