@@ -99,11 +99,15 @@ def _lock(database: Database, ids: Sequence[str], test: str = "TRUE", values: Se
     return [Summary(*row) for row in database.query(query, (*ids, *values))]
 
 
+def drop_rows(database: Database, ids: Sequence[str]) -> None:
+    for table in ("segments", "labels", "conflicts", "parts"):
+        database.query(f"DELETE FROM {table} WHERE trace_id IN ({slots(ids)})", ids)
+    database.query(f"DELETE FROM traces WHERE id IN ({slots(ids)})", ids)
+
+
 def _delete(database: Database, summaries: list[Summary], reason: Reason) -> None:
-    if ids := [summary.id for summary in summaries]:
-        for table in ("segments", "labels", "conflicts", "parts"):
-            database.query(f"DELETE FROM {table} WHERE trace_id IN ({slots(ids)})", ids)
-        database.query(f"DELETE FROM traces WHERE id IN ({slots(ids)})", ids)
+    if summaries:
+        drop_rows(database, [summary.id for summary in summaries])
         _bury(database, summaries, reason)
 
 
