@@ -8,6 +8,7 @@ from pramana_proto.v1.record_pb2 import Entry
 
 SLOTS = 16
 SLOT_SIZE = 4 * MIB  # for every slot but the first, which bounds a reader's memory
+MAX_COPIES = 1024
 _WORTH_KEEPING = 512
 _ANCHOR = 48
 _SEARCHES = 24
@@ -65,7 +66,7 @@ def difference(old: bytes, new: bytes) -> tuple[bytes, list[int]]:
         stride = _ANCHOR
     matches.append((new_end, old_end, tail))
 
-    literals, copies, done = [], [], 0
+    literals, copies, done = [], list[int](), 0
     for start, source, length in matches:
         if length >= 16:
             literals.append(view[done:start])
@@ -99,13 +100,15 @@ def _shared_before(old: bytes, old_at: int, new: memoryview, new_at: int, most: 
 
 def patch(old: bytes, data: bytes, copies: Sequence[int]) -> bytes:
     """The inverse of `difference`."""
-    triples = list(copies)
-    if len(triples) % 3 or len(data) + sum(triples[2::3]) > MAX_PAYLOAD:
+    triples = list(copies[: 3 * MAX_COPIES])
+    if len(triples) != len(copies) or len(triples) % 3 or len(data) + sum(triples[2::3]) > MAX_PAYLOAD:
         raise DamagedError("has a delta that is malformed or past the payload limit")
     base, literal = memoryview(old), memoryview(data)
-    parts, used = [], 0
+    parts, used = list[memoryview](), 0
     for index in range(0, len(triples), 3):
         take, source, length = triples[index : index + 3]
+        if used + take > len(data) or source + length > len(old):
+            raise DamagedError("has a delta that copies bytes which are not there")
         parts += (literal[used : used + take], base[source : source + length])
         used += take
     parts.append(literal[used:])

@@ -213,4 +213,5 @@ def _comparison(frames: Iterator[Frame], trust: Trust) -> dict[str, Any]:
                 traces += 1
                 withheld += document.get("detail") is None
     about = {name: field(summary, name, str) for name in ("id", "change_id")}
-    return about | {"counts": field(summary, "counts", dict), "traces": traces, "withheld": withheld}
+    totals = {name: field(summary, name, int) for name in ("findings", "uncompared")}
+    return about | totals | {"counts": field(summary, "counts", dict), "traces": traces, "withheld": withheld}

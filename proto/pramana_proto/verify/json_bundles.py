@@ -94,6 +94,8 @@ def _comparison(bundle: dict[str, Any], trust: Trust) -> Findings:
         "id": bundle.get("comparison_id", ""),
         "change_id": bundle.get("change_id", ""),
         "counts": field(bundle, "bucket_counts", dict),
+        "findings": bundle.get("findings") if isinstance(bundle.get("findings"), int) else None,
+        "uncompared": bundle.get("uncompared") if isinstance(bundle.get("uncompared"), int) else None,
         "traces": len(listed),
         "withheld": sum(isinstance(trace, dict) and trace.get("detail", "") is None for trace in listed),
     }

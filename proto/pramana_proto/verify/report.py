@@ -27,6 +27,10 @@ def in_words(path: str, found: Findings) -> Iterator[str]:
         yield f"  comparison {about['id']}" + (f" of the change {about['change_id']}" if about["change_id"] else "")
         counts = ", ".join(f"{count} {outcome}" for outcome, count in about["counts"].items() if count)
         yield f"    {counted(about['traces'], 'trace')}: {counts or 'no steps'}"
+        if about["findings"] is not None:
+            yield f"    {counted(about['findings'], 'standing finding')}"
+        if about["uncompared"]:
+            yield f"    {counted(about['uncompared'], 'selected trace')} not compared in full"
         if about["withheld"]:
             yield f"    the details of {counted(about['withheld'], 'trace')} are withheld or erased"
     if found.checkpoint:

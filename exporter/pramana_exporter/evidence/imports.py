@@ -1,0 +1,103 @@
+"""Adds a verified bundle to a store: all of it, or nothing."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import IO, NamedTuple
+
+from pramana_exporter.evidence.audit import IMPORTED_WITHHELD
+from pramana_exporter.evidence.comparisons import add_comparison
+from pramana_exporter.evidence.witnessed import checked
+from pramana_exporter.store import Store
+from pramana_exporter.store.checkpoints import Log
+from pramana_exporter.store.removal import Reason, drop_rows
+from pramana_exporter.store.segments import SEGMENT_SIZE
+from pramana_proto.bundle import BundleReader, Frame, Part, items
+from pramana_proto.checkpoint import Leaf
+from pramana_proto.documents import load
+from pramana_proto.errors import DamagedError, UsageError
+from pramana_proto.verify import Findings, Trust, verify
+from pramana_proto.verify.findings import Range
+
+
+class Imported(NamedTuple):
+    id: str
+    skipped: str = ""  # why the store was left as it is
+
+
+def verified(file: IO[bytes], trust: Trust) -> Findings:
+    found = verify(file, trust)
+    if not found.valid:
+        raise DamagedError(f"the bundle does not verify, so nothing was imported: {found.reason}")
+    if found.format != "bundle":
+        raise UsageError(f"only a bundle can be imported, and this is in the format {found.format}")
+    for trace in found.traces:
+        if trace.first:
+            raise UsageError(f"the bundle lacks the start of trace {trace.trace_id}: export it without --from")
+    return found
+
+
+def import_bundle(store: Store, file: IO[bytes], found: Findings) -> list[Imported]:
+    """`found` is what `verified` said of this file."""
+    reader = BundleReader(file)
+    frames = iter(reader)
+    with store.database.transaction():
+        if found.comparison:
+            blocks = (frame for frame in frames if frame.part == Part.DOCUMENTS)
+            added = add_comparison(store, (load(data, "a comparison") for block in blocks for data in items(block)))
+            results = [Imported(found.comparison["id"], "" if added else "it is already in the store")]
+        else:
+            log = Log(store.database)
+            results = [_add(store, log, *both) for both in zip(found.traces, _traces(frames), strict=False)]
+        for _ in frames:
+            pass
+        if reader.digest.hex() != found.digest:
+            raise DamagedError("the file changed while it was being read, so nothing was imported")
+    return results
+
+
+def _traces(frames: Iterator[Frame]) -> Iterator[Iterator[bytes]]:
+    for part, run in groupby(frames, key=lambda frame: frame.part):
+        if part == Part.ENTRIES:
+            yield (entry for frame in run for entry in items(frame))
+
+
+def _add(store: Store, log: Log, trace: Range, entries: Iterator[bytes]) -> Imported:
+    """A trace that the store has, or had, is replaced only by one that is the same and has at least as much."""
+    database, trace_id, records = store.database, trace.trace_id, trace.last + 1
+    known = list(log.of(trace_id).values())
+    query = "SELECT reason, records, head FROM tombstones WHERE trace_id = ?"
+    for reason, count, head in database.query(query, (trace_id,)):
+        if reason == Reason.ERASED:
+            return Imported(trace_id, "it was erased from this store, and stays erased")
+        known.append(Leaf(trace_id, count, head))
+    try:
+        if store.summary(trace_id):
+            count = withheld = 0
+            for item in checked(trace_id, store.entries(trace_id)):
+                count, withheld = count + 1, withheld + item.withheld
+                if count <= records:
+                    shared = [Leaf(trace_id, count, item.hash)]
+            fuller = count <= records and trace.withheld <= withheld and (count, withheld) != (records, trace.withheld)
+            if count and not fuller:
+                for _ in checked(trace_id, entries, shared, "this store"):
+                    pass
+                return Imported(trace_id, "it is already in the store")
+            known += shared if count else []
+        drop_rows(database, [trace_id])
+        database.query("DELETE FROM tombstones WHERE trace_id = ?", (trace_id,))
+        _keep(store, (item.data for item in checked(trace_id, entries, known, "this store")))
+    except DamagedError as error:
+        raise DamagedError(f"trace {trace_id} does not fit this store, so nothing was imported: {error}") from error
+    if trace.withheld:
+        database.query("INSERT INTO labels VALUES (?, ?, ?)", (trace_id, *IMPORTED_WITHHELD))
+    return Imported(trace_id)
+
+
+def _keep(store: Store, entries: Iterator[bytes]) -> None:
+    batch, size = [], 0
+    for entry in entries:
+        batch.append(entry)
+        if (size := size + len(entry)) >= SEGMENT_SIZE:
+            store.add(batch)
+            batch, size = [], 0
+    store.add(batch)

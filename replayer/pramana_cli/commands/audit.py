@@ -1,0 +1,68 @@
+import sys
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+import orjson
+
+from pramana_cli.evidence import PATH, authorities, pubkeys
+from pramana_cli.selection import current_store
+from pramana_cli.text import one_line
+from pramana_exporter.evidence.audit import Audit, audit, read_witness
+from pramana_proto.checkpoint import Checkpoint
+from pramana_proto.errors import UsageError
+from pramana_proto.keys import read_public_keys
+from pramana_proto.timestamps import read_authorities
+from pramana_proto.verify import Trust
+from pramana_proto.verify.report import counted
+
+_REMOVALS_LISTED = 20
+
+
+@click.command("audit")
+@click.option("--checkpoint", "paths", type=PATH, multiple=True, help="A checkpoint kept elsewhere. May repeat.")
+@pubkeys
+@authorities
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+def command(paths: tuple[Path, ...], pubkeys: tuple[str, ...], certificates: tuple[Path, ...], as_json: bool) -> None:
+    """Check every chain in the store, and that nothing a checkpoint saw has since been rewritten or removed."""
+    if certificates and not paths:
+        raise UsageError("--tsa-cert checks the timestamp of a checkpoint: name one with --checkpoint")
+    trust = Trust(read_public_keys(pubkeys), read_authorities(certificates))
+    witnesses = [read_witness(path, trust) for path in paths]
+    with current_store() as store:
+        found = audit(store, [leaves for _, leaves in witnesses], trust.keys)
+    if found == Audit():
+        raise UsageError("the store has nothing to audit: see `pramana trace list` and PRAMANA_STORE")
+    checkpoints = [checkpoint for checkpoint, _ in witnesses]
+    if as_json:
+        removed = [{"id": one.trace_id, "reason": one.reason, "time": _time(one.time)} for one in found.removed]
+        counts = {"traces": found.traces, "records": found.records, "witnessed": found.witnessed}
+        result = {"valid": not found.faults, **counts, "faults": found.faults, "removed": removed}
+        click.echo(orjson.dumps(result | {"checkpoints": checkpoints}, option=orjson.OPT_INDENT_2))
+    else:
+        click.echo("\n".join(one_line(line, 1000) for line in _lines(found, checkpoints)))
+    if found.faults:
+        sys.exit(1)
+
+
+def _lines(found: Audit, checkpoints: list[Checkpoint]) -> Iterator[str]:
+    verdict = f"FAILED: {counted(len(found.faults), 'fault')} in" if found.faults else "OK:"
+    yield f"{verdict} {counted(found.traces, 'trace')}, {counted(found.records, 'record')} checked"
+    yield from (f"  {fault}" for fault in found.faults)
+    for one in checkpoints:
+        yield f"against the checkpoint {one.root}, " + (
+            f"timestamped at {one.timestamp}" if one.timestamp else f"signed at {one.signed_at}"
+        )
+    if checkpoints:
+        yield f"{counted(found.witnessed, 'trace')} existed then"
+    else:
+        yield "no --checkpoint was given, so a store that was rewritten as a whole would pass"
+    if found.removed:
+        yield f"{counted(len(found.removed), 'trace')} removed, by the store's own word (--json lists all):"
+        yield from (f"  {one.trace_id} {one.reason} at {_time(one.time)}" for one in found.removed[-_REMOVALS_LISTED:])
+
+
+def _time(nanoseconds: int) -> str:
+    return datetime.fromtimestamp(nanoseconds // 10**9, UTC).isoformat()

@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import click
+
+from pramana_cli.evidence import PATH, pubkeys
+from pramana_cli.selection import current_store
+from pramana_cli.text import one_line
+from pramana_exporter.evidence.imports import import_bundle, verified
+from pramana_proto.keys import read_public_keys
+from pramana_proto.verify import Trust
+
+
+@click.command("import")
+@click.argument("bundle", type=PATH)
+@pubkeys
+def command(bundle: Path, pubkeys: tuple[str, ...]) -> None:
+    """Verify a bundle and add its traces, or its comparison, to the store. Prints their ids."""
+    with bundle.open("rb") as file:
+        found = verified(file, Trust(read_public_keys(pubkeys)))
+        with current_store(create=True) as store:
+            results = import_bundle(store, file, found)
+    for result in results:
+        click.echo(one_line(result.id))
+        if result.skipped:
+            click.echo(one_line(f"{result.id} was not imported: {result.skipped}"), err=True)
+    added = sum(not result.skipped for result in results)
+    click.echo(f"imported {added} of {len(results)}, signed by the key {found.key_id}", err=True)

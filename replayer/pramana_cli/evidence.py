@@ -1,0 +1,21 @@
+"""The options that the evidence commands share."""
+
+from pathlib import Path
+
+import click
+
+
+class _Path(click.Path):
+    """The shell leaves the ~ in --out=~/evidence as it is."""
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        return Path(str(value)).expanduser()
+
+
+PATH = _Path()
+pubkeys = click.option(
+    "--pubkey", "pubkeys", metavar="NAME.pub", multiple=True, help="A public key or key set to trust. May repeat."
+)
+authorities = click.option(
+    "--tsa-cert", "certificates", type=PATH, multiple=True, help="Demand a timestamp under this root certificate."
+)
