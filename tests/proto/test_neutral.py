@@ -5,19 +5,17 @@ import zlib
 
 import anthropic
 import httpx2
-import openai
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from openai.lib.streaming.chat import ChatCompletionStreamState
 
 from pramana_proto.http import Reply, Request
 from pramana_proto.neutral import Message, ToolCall, ToolResult, Usage, read_answer, read_prompt
 from pramana_proto.values import to_tree
 from support.data import data_lines
 from support.model import Say, Seen, render
+from support.sdks import PATHS, by_the_sdk
 
-PATHS = ["/v1/chat/completions", "/v1/responses", "/v1/messages"]
 SAY = Say("Refunding now, señora.", [("refund", {"order": "A-1", "amount": 2**70 + 1}), ("notify", {})])
 
 
@@ -126,6 +124,28 @@ def test_bedrock_event_stream_as_the_sdk_reads_it():
     assert (answer.text, answer.error, answer.error_type) == (SAY.text[:7], "slow down", "throttlingException")
 
 
+def test_gemini():
+    call = {"functionCall": {"name": "refund", "args": {"amount": 20}}}
+    contents = [
+        {"role": "user", "parts": [{"text": "Hello"}]},
+        {"role": "model", "parts": [call]},
+        {"role": "user", "parts": [{"functionResponse": {"name": "refund", "response": {"ok": True}}}]},
+    ]
+    body = {"contents": contents, "systemInstruction": {"parts": [{"text": "Be fair."}]}}
+    sent = request("/v1/models/gemini-x:streamGenerateContent?alt=sse", body)
+    prompt = read_prompt(sent)
+    assert (prompt.model, prompt.system, prompt.streamed) == ("gemini-x", "Be fair.", True)
+    assert [message.role for message in prompt.messages] == ["user", "assistant", "tool"]
+    events = [
+        {"candidates": [{"content": {"parts": [{"text": "Hmm", "thought": True}, {"text": "Re"}]}}]},
+        {"candidates": [{"content": {"parts": [{"text": "fund"}, call]}, "finishReason": "STOP"}]},
+        {"usageMetadata": {"promptTokenCount": 11, "candidatesTokenCount": 5, "thoughtsTokenCount": 2}},
+    ]
+    for text in ("".join(f"data: {json.dumps(event)}\r\n\r\n" for event in events), json.dumps(events)):
+        answer = read_answer(sent, Reply(200, {}, text.encode()))
+        assert (decisions(answer), answer.usage) == (("Refund", [("refund", {"amount": 20})]), Usage(11, 7))
+
+
 def test_failures():
     chat, other = request(PATHS[0]), request("/v1/images/generations")
     assert read_answer(chat, Reply(502, {}, b"Bad gateway")).error == "HTTP 502: Bad gateway"
@@ -136,43 +156,6 @@ def test_failures():
         assert read_answer(request(path), Reply(200, {}, overloaded)).error_type == "overloaded_error"
     assert read_prompt(other) is None
     assert read_answer(other, Reply(200, {}, b"{}")) is None
-
-
-def by_the_sdk(exchange):
-    """Text, the agent's tool calls and output tokens, as the SDK's own parser or accumulator has them."""
-    headers = {"content-type": exchange["content_type"]}
-    reply = httpx2.MockTransport(lambda _: httpx2.Response(200, headers=headers, content=exchange["response"]))
-    stream = "stream" in exchange["content_type"]
-    with httpx2.Client(transport=reply) as http:
-        if exchange["path"] == PATHS[2]:
-            create = anthropic.Anthropic(api_key="k", http_client=http).beta.messages
-            if stream:
-                with create.stream(model="m", max_tokens=1, messages=[]) as events:
-                    final = events.get_final_message()
-            else:
-                final = create.create(model="m", max_tokens=1, messages=[])
-            text = "".join(block.text for block in final.content if block.type == "text")
-            return (text, [(b.name, b.input) for b in final.content if b.type == "tool_use"]), final.usage.output_tokens
-        client = openai.OpenAI(api_key="k", http_client=http)
-        if exchange["path"] == PATHS[1]:
-            if stream:
-                with client.responses.stream(model="m", input="") as events:
-                    final = events.get_final_response()
-            else:
-                final = client.responses.create(model="m", input="")
-            calls = [(item.name, json.loads(item.arguments)) for item in final.output if item.type == "function_call"]
-            return (final.output_text, calls), final.usage.output_tokens if final.usage else 0
-        final = client.chat.completions.create(model="m", messages=[], stream=stream)
-        if stream:
-            state, chunks = ChatCompletionStreamState(), list(final)
-            for chunk in chunks:
-                state.handle_chunk(chunk)
-            final = state.current_completion_snapshot
-            # The accumulator forgets the usage when another chunk follows it.
-            final.usage = next((chunk.usage for chunk in chunks if chunk.usage), None)
-        message = final.choices[0].message
-        calls = [(call.function.name, json.loads(call.function.arguments)) for call in message.tool_calls or []]
-        return (message.content or "", calls), final.usage.completion_tokens if final.usage else 0
 
 
 def test_real_traffic_is_read_as_the_sdks_read_it():

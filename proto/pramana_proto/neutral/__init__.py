@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from pramana_proto.http import Reply, Request
-from pramana_proto.neutral import anthropic, openai_chat, openai_embeddings, openai_responses, wire
+from pramana_proto.neutral import anthropic, gemini, openai_chat, openai_embeddings, openai_responses, wire
 from pramana_proto.neutral.form import Answer, Message, Prompt, ToolCall, ToolResult, Usage
 from pramana_proto.values.plain import plain
 
@@ -22,6 +22,7 @@ _READERS = [
     (re.compile(r"/completions$"), openai_chat),
     (re.compile(r"/responses(/resp_[^/]+|/compact)?$"), openai_responses),
     (re.compile(r"/v1/messages$|anthropic.*(/invoke(-with-response-stream)?|:(streamR|r)awPredict)$"), anthropic),
+    (re.compile(r":(streamG|g)enerateContent$"), gemini),
     (re.compile(r"/embeddings$"), openai_embeddings),
 ]
 # Azure, Bedrock and Vertex name the model in the path.
@@ -41,7 +42,7 @@ def read_prompt(request: Request) -> Prompt | None:
         model=wire.string(body.get("model")) or (unquote(in_path[1]) if in_path else ""),
         system="\n\n".join(filter(None, [prompt.system, *leading])),
         messages=prompt.messages[len(leading) :],
-        streamed=body.get("stream") is True or request.url.endswith("-stream"),
+        streamed=body.get("stream") is True or bool(re.search(r"-stream$|:stream", request.url)),
     )
 
 
@@ -54,13 +55,15 @@ def read_answer(request: Request, reply: Reply) -> Answer | None:
     elif reader:
         if not body:
             framed = "eventstream" in wire.string(wire.mapping(reply.headers).get("content-type"))
-            body = reader.gather((wire.bedrock_events if framed else wire.sent_events)(reply.body))
+            events = wire.mappings(wire.parsed(reply.body))  # as Gemini streams unless it is asked for SSE
+            body = reader.gather(events or (wire.bedrock_events if framed else wire.sent_events)(reply.body))
         answer = _completed(reader.answer(body))
     elif reply.error is None:
         return None
     else:
         answer = Answer()
-    return _with_error(replace(answer, status=reply.status, model=wire.string(body.get("model"))), body, reply)
+    model = answer.model or wire.string(body.get("model"))
+    return _with_error(replace(answer, status=reply.status, model=model), body, reply)
 
 
 def _reader(request: Request) -> ModuleType | None:

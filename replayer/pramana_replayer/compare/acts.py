@@ -24,6 +24,7 @@ RESULT = "result"
 NEVER = sys.maxsize
 NOTHING = Parted(None, {}, "null")
 CANCELLED = "cancelled"
+NOT_GENERATION = {"embeddings", "rerank", "moderations", "speech", "transcriptions", "translations", "images"}
 # The provider could not be used, which says nothing about the model.
 _UNAVAILABLE = {0, 401, 402, 403, 407, 408, 409, 425, 429}
 _USAGE = re.compile(r"(input|output|prompt|completion|total|cached|reasoning)_tokens|(token_)?usage(_metadata)?")
@@ -90,8 +91,12 @@ class Act:
     against: "Act | None" = None  # the recorded step whose request the control sent
 
     @property
+    def generates(self) -> bool:
+        return self.kind == Kind.MODEL and self.name not in NOT_GENERATION
+
+    @property
     def embeds(self) -> bool:
-        return self.question.api == "embeddings"
+        return self.name == "embeddings"
 
 
 @dataclass(slots=True)

@@ -203,6 +203,7 @@ def _control(pair: Pair) -> Control:
 
 
 def _unread(pairs: Sequence[Pair]) -> str:
-    if any(pair.new and pair.new.unread and (not pair.old or pair.old.text != pair.new.text) for pair in pairs):
+    unread = [pair for pair in pairs if pair.act.generates and (pair.act.unread or (pair.old and pair.old.unread))]
+    if any(pair.new and not (pair.old and pair.old.text == pair.new.text) for pair in unread):
         return "a model replied in a protocol that cannot be read, so only wrapped tools and the result were compared"
     return ""

@@ -8,6 +8,7 @@ from pramana_replayer.compare.order import related, superseded
 from pramana_replayer.compare.outcomes import Control, How, Verdict
 from pramana_replayer.compare.tool_alignment import Tools, subject
 from pramana_replayer.compare.turn_alignment import Judgement, Turn, Turns
+from pramana_replayer.compare.wording import short_name
 
 _REPLY = ("calls", "waits", "given", "text", "refusal", "error", "error_kind", "partial")
 
@@ -23,12 +24,12 @@ class Referee:
     @property
     def live_ids(self) -> dict[str, str]:
         """Tool-call ids, from recorded to live."""
-        return {recorded: live for live, recorded in self._turns.ids.items() if recorded and recorded != live}
+        return {recorded: live for live, recorded in self._turns.ids.items() if recorded != live}
 
     def recorded_for(self, live: Act, *, sandboxed: bool) -> Act | None:
         """The recorded step whose result fits this tool call or message. A sandbox halts where there is none."""
         pair, ahead = self._tools.place(live, self._turns.ids)
-        first = subject(ahead) if ahead else self._moved.get(live.name, "")
+        first = subject(ahead) if ahead else self._moved.get(short_name(live.name), "")
         if not (pair.changes or first):
             return pair.old
         self._flagged.add(live.lane)
@@ -77,7 +78,7 @@ class Referee:
         self._turns.commit(judgement)
         if judgement.pair.changes:
             self._flagged.add(live.lane)
-        self._moved |= {change.subject: change.old for change in judgement.pair.changes if change.how is How.MOVED}
+        self._moved |= {short_name(c.subject): c.old for c in judgement.pair.changes if c.how is How.MOVED}
 
 
 def _afresh(turn: Turn) -> Turn:

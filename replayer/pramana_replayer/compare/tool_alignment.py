@@ -11,7 +11,7 @@ from pramana_replayer.compare.data import differences, key_of, shown, with_ids
 from pramana_replayer.compare.order import Order, related
 from pramana_replayer.compare.outcomes import Change, How, Outcome
 from pramana_replayer.compare.pairs import Pair, Waiting, error_changes
-from pramana_replayer.compare.wording import Parted
+from pramana_replayer.compare.wording import Parted, short_name
 
 _RECENT = 256  # requested calls that are kept while waiting for their tool step; an unwrapped tool never makes one
 
@@ -143,7 +143,7 @@ def _requesters(acts: Sequence[Act]) -> dict[Act, Act]:
 def _runs(tool: Act, call: Asked) -> bool:
     """Also where the function has another name than the model knows it by, or dispatches on the name."""
     given = tool.given.decided if isinstance(tool.given.decided, dict) else {}
-    named = tool.name.rpartition(".")[2].lstrip("_") == call.name or tool.name == call.name
+    named = call.name in (tool.name, short_name(tool.name))
     return named or call.name in given.values() or (bool(given) and tool.given.key == call.given.key)
 
 

@@ -14,6 +14,7 @@ from pramana_replayer.compare.data import differences, shown
 from pramana_replayer.compare.order import Order
 from pramana_replayer.compare.outcomes import Change, How, Outcome
 from pramana_replayer.compare.pairs import Pair, Waiting, error_changes
+from pramana_replayer.compare.wording import short_name
 
 MODEL = "model call"
 
@@ -27,7 +28,7 @@ class Threads:
         self._latest: dict[Hashable, Act] = {}
 
     def add(self, act: Act) -> None:
-        if act.embeds:
+        if not act.generates:
             return
         for key in self._keys(act, act.question.answers):
             earlier = self._latest.get(key)
@@ -94,7 +95,8 @@ class Turns:
         self._order = Order(recorded)
         self._cursors: dict[Act, Turn] = {}
         tools = [act for act in recorded if act.kind == Kind.TOOL]
-        self._read_only = {act.name for act in tools} - {act.name for act in tools if not act.read_only}
+        named = [(name, act.read_only) for act in tools for name in (act.name, short_name(act.name))]
+        self._read_only = {name for name, _ in named} - {name for name, read_only in named if not read_only}
         self.ids: dict[str, str] = {}
 
     def counterpart(self, live: Act) -> Turn | None:
@@ -208,7 +210,7 @@ class Turns:
             pair.changes += change
             if turn and old:
                 judgement.taken[id(old)] = turn
-                judgement.ids[call.id] = old.id
+                judgement.ids |= {} if {call.id, old.id} & {"", call.name} else {call.id: old.id}
                 pair.reword_parts(call.name, old.given, call.given)
 
     def _find(
@@ -251,7 +253,7 @@ def _judge_words(pair: Pair, old: Act | None, live: Act) -> None:
     elif old and before is not None:
         pair.changes += differences("output", before, live.given.decided)
         pair.reword_parts("output", old.given, live.given)
-    elif live.unread or live.embeds:
+    elif live.unread or not live.generates:
         if old and (old.text, old.question.digest) != (live.text, live.question.digest):
             pair.soften(Outcome.COSMETIC)
     else:
@@ -265,5 +267,5 @@ def _judge_words(pair: Pair, old: Act | None, live: Act) -> None:
 
 def _keys(act: Act) -> list[Hashable]:
     """From the surest sign that two steps are the same one to the weakest."""
-    who, topic, site = (act.agent, act.embeds), act.question.topic, act.site.identity
+    who, topic, site = (act.agent, act.generates or act.name), act.question.topic, act.site.identity
     return [(who, topic, act.lane), (who, topic), (who, act.lane, site), (who, site), (who, act.lane), who]

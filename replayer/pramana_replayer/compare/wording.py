@@ -35,7 +35,7 @@ class Ignored:
 
     def part(self, subject: str, data: Any, is_prose: Callable[[str], bool] | None = None) -> Parted:
         """Take out what is ignored, and the strings that are prose."""
-        prefixes = (f"{subject}.", "*.")
+        prefixes = (f"{subject}.", f"{short_name(subject)}.", "*.")
         rules = [rule.removeprefix(p).split(".") for rule in self._rules for p in prefixes if rule.startswith(p)]
         words: dict[str, Any] = {}
 
@@ -58,6 +58,11 @@ class Ignored:
 
         decided = walk(data, "", rules) if rules or is_prose else data
         return Parted(decided, words, key_of(decided))
+
+
+def short_name(tool: str) -> str:
+    """The name that a model knows a method by."""
+    return tool.rpartition(".")[2].lstrip("_")
 
 
 def _text(data: Any) -> str:
