@@ -37,6 +37,20 @@ OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
 
 PAYLOAD = "pramana.payload"  # the whole payload, on a span that is not chained yet
 
+OPERATION = "gen_ai.operation.name"
+TOOL = "gen_ai.tool.name"
+# A model step's name, and its operation in the GenAI conventions.
+OPERATIONS = {
+    **dict.fromkeys(("chat", "messages", "responses", "converse"), "chat"),
+    "completions": "text_completion",
+    "embeddings": "embeddings",
+    "generate_content": "generate_content",
+}
+
+# On a run's content-free span: the chain's count and head.
+RECORDS = "pramana.records"
+HEAD = "pramana.head"
+
 # On a chained span, as it travels over OTLP.
 SEQ = "pramana.seq"
 ENTRY = "pramana.entry"  # the serialised entry, or one part of it

@@ -11,6 +11,7 @@ from pramana_proto.v1.record_pb2 import Entry, Record
 from pramana_proto.words import FORMAT_VERSION, Event
 
 SALT_SIZE = 16
+_SALTS_AT_ONCE = 16  # each system call also hands the interpreter to another thread
 
 
 def record_hash(record: bytes) -> bytes:
@@ -48,6 +49,7 @@ class ChainWriter:
         self.count = 0
         self.head = b""
         self._deltas = DeltaWriter()
+        self._salts = b""
 
     def append(self, record: Record, payload: bytes | None = None) -> bytes:
         """Fill in the chain's fields of `record`, and return it as a serialised entry."""
@@ -62,7 +64,8 @@ class ChainWriter:
             linked = record.SerializeToString()
             entry = Entry(record=linked)
         else:
-            salt = urandom(SALT_SIZE)
+            salts = self._salts or urandom(_SALTS_AT_ONCE * SALT_SIZE)
+            salt, self._salts = salts[:SALT_SIZE], salts[SALT_SIZE:]
             record.digest = payload_digest(salt, payload)
             record.size = len(payload)
             linked = record.SerializeToString()

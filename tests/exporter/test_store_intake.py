@@ -40,3 +40,10 @@ def test_filters(store):
     for wanted in (Filter(name="nightly"), Filter(model="m-1"), Filter(tool="audit"), Filter(id_prefix=trace.id[:9])):
         assert [summary.id for summary in store.find(wanted)] == [trace.id]
     assert store.find(Filter(tool="audit", until=trace.time - 10**9)) == []
+
+
+def test_a_trace_is_found_by_any_otel_trace_that_it_took_a_step_in(store):
+    trace = TraceBuilder(otel_trace_id="a1" * 16).tool("audit", {}, 1, otel_trace_id="b2" * 16).close()
+    store.add(trace.entries)
+    for otel_trace_id, found in (("a1", [trace.id]), ("b2", [trace.id]), ("c3", [])):
+        assert [summary.id for summary in store.find(Filter(otel_trace_id=otel_trace_id * 16))] == found

@@ -13,7 +13,18 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationSc
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span, TracesData
 
-from pramana_proto.attributes import CHECKSUM, ENTRY, ENTRY_DIGEST, FIELDS, PART, PARTS, SEQ
+from pramana_proto.attributes import (
+    CHECKSUM,
+    ENTRY,
+    ENTRY_DIGEST,
+    FIELDS,
+    OPERATION,
+    OPERATIONS,
+    PART,
+    PARTS,
+    SEQ,
+    TOOL,
+)
 from pramana_proto.chain import entry_digest, parse, without_payload
 from pramana_proto.limits import MAX_ENTRY
 from pramana_proto.v1.record_pb2 import Record
@@ -24,11 +35,10 @@ MOST_PARTS = MAX_ENTRY // PART_SIZE + 2
 LARGEST = (1 << 63) - 1
 _LONGEST_TEXT = 256  # in an attribute; the entry has all of it
 _REMEMBERED_TRACES = 20_000
-_OPERATION, _TOOL = "gen_ai.operation.name", "gen_ai.tool.name"
 # Lists have no bound, and the OTel ids are the span's own.
 _UNDESCRIBED = ("marks", "credentials", "otel_trace_id", "otel_parent_id")
 _KEYS = {Record.DESCRIPTOR.fields_by_name[name]: key for key, name in FIELDS.items() if name not in _UNDESCRIBED}
-CHECKED = frozenset((*_KEYS.values(), _OPERATION, _TOOL, SEQ, ENTRY_DIGEST, PART, PARTS))
+CHECKED = frozenset((*_KEYS.values(), OPERATION, TOOL, SEQ, ENTRY_DIGEST, PART, PARTS))
 is_trace_id = re.compile("[0-9a-f]{32}").fullmatch
 _is_span_id = re.compile("[0-9a-f]{16}").fullmatch
 
@@ -57,9 +67,9 @@ class SpanWriter:
         described = [_known(_KEYS[field], value) for field, value in record.ListFields() if field in _KEYS]
         described += (_known(SEQ, seq), _attribute(ENTRY_DIGEST, entry_digest(entry)))
         if record.kind == "tool":
-            described += (_known(_OPERATION, "execute_tool"), _known(_TOOL, name))
+            described += (_known(OPERATION, "execute_tool"), _known(TOOL, name))
         elif record.kind == "model":
-            described.append(_known(_OPERATION, name))
+            described.append(_known(OPERATION, OPERATIONS.get(name, name)))
         otel_trace_id, parent = self._place(record)
         name, time = f"{record.event} {name[:_LONGEST_TEXT]}".rstrip(), record.time_ns
         first_id = int(record.trace_id[:16], 16) + seq * MOST_PARTS

@@ -40,6 +40,8 @@ class Summary:
                 self.steps += 1
                 kind = record.kind
                 named.add((kind, record.model if kind == "model" else record.name))
+                if (otel_trace_id := record.otel_trace_id) != self.otel_trace_id and otel_trace_id:
+                    named.add(("otel", otel_trace_id))  # one run may take steps in several OTel traces
             elif event == "end":
                 self.input_tokens += record.input_tokens
                 self.output_tokens += record.output_tokens

@@ -15,6 +15,11 @@ from pramana_proto.errors import ChainError, DamagedError
 from pramana_proto.trace import Trace, read_trace
 
 _ROWS_AT_ONCE = 8
+_IN_OTEL_TRACE = """id IN (
+    WITH wanted (value) AS (SELECT CAST(? AS TEXT))
+    SELECT id FROM traces WHERE otel_trace_id = (SELECT value FROM wanted)
+    UNION SELECT trace_id FROM labels WHERE kind = 'otel' AND value = (SELECT value FROM wanted)
+)"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +80,7 @@ class Store:
             labelled.format("sender"): wanted.received_from,
             "id >= ?": wanted.id_prefix,
             "id < ?": wanted.id_prefix and wanted.id_prefix + "g",
-            "otel_trace_id = ?": wanted.otel_trace_id,
+            _IN_OTEL_TRACE: wanted.otel_trace_id,
             "link <> '' AND link = ?": wanted.linked_from,
         }
         given = {
