@@ -14,7 +14,7 @@ from pramana_exporter.settings import Settings
 from pramana_exporter.spool import Spool, deliver_left_behind, set_aside
 
 INTERVAL = 1.0
-# A round costs as much as fifty records. Commands read the spool inside their store, so there it can wait.
+# A round costs as much as fifty records. Readers look in the spool inside their store, so there it can wait.
 INTERVAL_INSIDE_STORE = 30.0
 _SWEEP_INTERVAL = 30.0  # for files that other processes left
 _LONGEST_PAUSE = 15.0

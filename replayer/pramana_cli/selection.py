@@ -2,14 +2,12 @@
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
 from pramana_cli.moments import parse_moment
 from pramana_exporter.settings import Settings
-from pramana_exporter.spool import LOCAL, backlog, catch_up
 from pramana_exporter.store import Filter, Store, open_store
 
 _FILTERS = [
@@ -44,8 +42,4 @@ def filters(model_flag: str = "--model") -> Callable[[Callable[..., Any]], Calla
 def current_store(*, create: bool = False) -> Store:
     """The store that the environment names, with all that waits for it in the spool."""
     settings = Settings.from_environment()
-    waiting = isinstance(settings.store, Path) and backlog(settings.spool, LOCAL) > 0
-    store = open_store(settings.store, create=create or waiting)
-    if waiting:
-        catch_up(settings.spool, store.add)
-    return store
+    return open_store(settings.store, create=create, spool=settings.spool)

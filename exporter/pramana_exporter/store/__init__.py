@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from pramana_exporter.spool import LOCAL, backlog, catch_up
 from pramana_exporter.store.sqlite import SQLite
 from pramana_exporter.store.traces import Filter, Store, Summary
 from pramana_proto.errors import UsageError
@@ -9,10 +10,13 @@ from pramana_proto.errors import UsageError
 __all__ = ["Filter", "Store", "Summary", "open_store"]
 
 
-def open_store(location: Path | str, *, create: bool = False) -> Store:
-    """Without `create`, a place that holds no store reads as an empty one, and nothing is written."""
+def open_store(location: Path | str, *, create: bool = False, spool: Path | None = None) -> Store:
+    """Without `create`, a place that holds no store reads as an empty one.
+
+    A folder's store first takes in what waits for it in `spool`. For a reader, that is by default the one inside it.
+    """
     if isinstance(location, Path):
-        return Store(SQLite(location, create=create))
+        return _open_folder(location, create, spool or (None if create else location / "spool"))
     scheme, _, rest = location.partition("://")
     if scheme.lower().partition("+")[0] not in ("postgresql", "postgres"):  # SQLAlchemy's URLs add a +driver
         raise UsageError("PRAMANA_STORE must be a folder or a postgresql:// URL")
@@ -21,3 +25,15 @@ def open_store(location: Path | str, *, create: bool = False) -> Store:
     except ImportError as error:
         raise UsageError("a PostgreSQL store needs its driver: install pramana-otel's `postgres` extra") from error
     return Store(Postgres(f"postgresql://{rest}", create=create))
+
+
+def _open_folder(folder: Path, create: bool, spool: Path | None) -> Store:
+    if spool is None or not backlog(spool, LOCAL):
+        return Store(SQLite(folder, create=create))
+    store = Store(SQLite(folder, create=True))
+    try:
+        catch_up(spool, store.add)
+    except BaseException:
+        store.close()
+        raise
+    return store
