@@ -4,7 +4,8 @@ import click
 import orjson
 
 from pramana_cli.selection import current_store, filters
-from pramana_cli.text import one_line
+from pramana_cli.views.terminal.listing import list_lines
+from pramana_cli.views.terminal.screen import Screen
 from pramana_exporter.store import Filter, Summary
 
 
@@ -18,7 +19,7 @@ def command(wanted: Filter, as_json: bool) -> None:
     if as_json:
         click.echo(orjson.dumps([describe(summary) for summary in found], option=orjson.OPT_INDENT_2))
     elif found:
-        click.echo("\n".join([f"{'ID':12}  {'STARTED':19}  {'STATUS':10}  STEPS   TOKENS  NAME", *map(_line, found)]))
+        click.echo("\n".join(list_lines(found, Screen.of_stdout())))
     elif wanted == Filter():
         click.echo("no trace yet: record one with `pramana record -- python agent.py`", err=True)
     else:
@@ -37,9 +38,3 @@ def describe(summary: Summary) -> dict[str, object]:
         "output_tokens": summary.output_tokens,
         "erased": bool(summary.erased),
     }
-
-
-def _line(summary: Summary) -> str:
-    started = datetime.fromtimestamp(summary.started // 10**9).isoformat(" ")
-    tokens = summary.input_tokens + summary.output_tokens
-    return one_line(f"{summary.id[:12]}  {started}  {summary.status:10}  {summary.steps:5}  {tokens:7}  {summary.name}")

@@ -4,11 +4,13 @@ A trace's own chain is such an order. Between traces the clocks decide, except w
 of two machines need not agree.
 """
 
-from collections import defaultdict, deque
+from collections import deque
+from itertools import filterfalse
 from operator import attrgetter
 from typing import NamedTuple
 
 from pramana_cli.views.family import Family, Place, is_receive, place_of
+from pramana_cli.views.reads import is_bookkeeping
 from pramana_proto import reads
 from pramana_proto.reads import Read
 from pramana_proto.trace import Step, Trace
@@ -17,7 +19,7 @@ from pramana_proto.v1.record_pb2 import Record
 
 class Happening(NamedTuple):
     trace: Trace
-    seq: float  # its place in the trace's chain
+    seq: int  # its place in the trace's chain
     time: int
     what: Step | Read | Record  # a record is a gap or a note
 
@@ -56,16 +58,11 @@ def causal_order(family: Family) -> list[Happening]:
 
 def _in_chain_order(trace: Trace) -> list[Happening]:
     own = [Happening(trace, record.seq, record.time_ns, record) for record in (*trace.gaps, *trace.notes)]
-    starts: dict[str, list[Record]] = defaultdict(list)
     for step in trace.steps:
         # A receive usually starts to wait before its message is sent. It happens when the message arrives.
         record = step.end if step.end is not None and is_receive(step) else step.start
         own.append(Happening(trace, record.seq, record.time_ns, step))
-        starts[step.start.lane].append(step.start)
-    for batch, payload in trace.batches:
-        for read in reads.unpack(payload.bytes()):
-            # A batch may be written long after a read, which still came before the next step of its lane.
-            later = starts[read.lane][read.epoch : read.epoch + 1]
-            before = later[0] if later and later[0].seq < batch.seq else batch
-            own.append(Happening(trace, before.seq - 0.5, before.time_ns, read))
+    for batch, payload in trace.batches:  # the recorder writes a batch before the next step of any lane
+        shown = filterfalse(is_bookkeeping, reads.unpack(payload.bytes()))
+        own += [Happening(trace, batch.seq, batch.time_ns, read) for read in shown]
     return sorted(own, key=attrgetter("seq"))

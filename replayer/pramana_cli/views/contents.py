@@ -25,6 +25,13 @@ class Content:
     line: str = ""
     absent: str = ""
     failed: bool = False
+    is_result: bool = False
+
+    @property
+    def block(self) -> str:
+        """All of it, on as many lines as it needs."""
+        only_value = self.is_result and list(self.data) == ["value"]
+        return wording.indented(self.data["value"] if only_value else self.data)
 
 
 def input_of(step: Step) -> Content:
@@ -68,10 +75,10 @@ def result_of(tree: Any) -> Content:
     if "error" in parts:
         said.append(str(parts["error"]))
     elif "value" in parts and not (said and parts["value"] is None):
-        said.append(wording.compact(parts["value"]))
+        said.append(wording.literal(parts["value"]))
     if parts.get("changed"):
         said.append(f"changed {wording.arguments(parts['changed'])}")
-    return Content(parts, "; ".join(said), failed="error" in parts)
+    return Content(parts, "; ".join(said), failed="error" in parts, is_result=True)
 
 
 def call_text(call: ToolCall) -> str:
@@ -84,7 +91,7 @@ def answer_text(answer: Answer) -> str:
 
 def _message(payload: Payload) -> Content:
     given = arguments_of(payload).data
-    return Content(given, wording.compact(given["payload"]) if isinstance(given, dict) and "payload" in given else "")
+    return Content(given, wording.literal(given["payload"]) if isinstance(given, dict) and "payload" in given else "")
 
 
 def _request(payload: Payload) -> Content:

@@ -117,7 +117,8 @@ class _Joiner:
             calls.remove(turn)
             turn.tool_step = (trace.id, step.number)
             if output := output_of(step):
-                turn.result, turn.failed = output.line or f"({output.absent})", output.failed
+                turn.failed = output.failed
+                turn.result = f"({output.absent})" if output.absent else output.line if output.failed else output.block
 
     def _join(self, speaker: Hashable, parts: "list[_Part]") -> "tuple[_Thread | None, list[_Part]]":
         """The conversation that a request goes on with, and what it adds."""

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-from pramana_cli.views import wording
 from pramana_cli.views.causal_order import Happening
 from pramana_cli.views.contents import Content, input_of, output_of
 from pramana_cli.views.family import Family, Place, place_of
+from pramana_cli.views.reads import name_of, value_of
 from pramana_proto.reads import Read, Site
 from pramana_proto.trace import Step, site_of
 from pramana_proto.v1.record_pb2 import Record
-from pramana_proto.values import plain
 from pramana_proto.words import Outcome
 
 UNFINISHED = "unfinished"  # the outcome of a step that has no end
@@ -54,9 +53,7 @@ def describe(family: Family, happening: Happening) -> Decision:
     if isinstance(what, Step):
         return describe_step(family, trace_id, what)
     if isinstance(what, Read):
-        value = plain(what.value)
-        output = Content(value, wording.compact(value))
-        return Decision(trace_id, what.kind, what.name, what.lane, "", what.site, output=output)
+        return Decision(trace_id, what.kind, name_of(what), what.lane, "", what.site, output=value_of(what))
     return Decision(
         trace_id, what.event, what.name, what.lane, what.agent, site_of(what), started=what.time_ns, detail=what.detail
     )

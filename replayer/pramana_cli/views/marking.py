@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import groupby
-from os.path import commonprefix
 
 _WORD = re.compile(r"\w+|\s+|.")
 _MOST_WORDS = 600  # aligning is quadratic, so a longer stretch that differs is marked whole
@@ -21,8 +20,8 @@ class Sides:
 
 def marked(old: str, new: str) -> Sides:
     before, after = _WORD.findall(old), _WORD.findall(new)
-    head = len(commonprefix([before, after]))
-    tail = len(commonprefix([before[head:][::-1], after[head:][::-1]]))
+    head = _shared(before, after)
+    tail = _shared(before[head:][::-1], after[head:][::-1])
     middles = before[head : len(before) - tail], after[head : len(after) - tail]
     blocks = [(0, 0, head), (len(before) - tail, len(after) - tail, tail)]
     if max(map(len, middles)) <= _MOST_WORDS:
@@ -32,6 +31,11 @@ def marked(old: str, new: str) -> Sides:
     return Sides(
         _pieces(before, [(at, size) for at, _, size in blocks]), _pieces(after, [(at, size) for _, at, size in blocks])
     )
+
+
+def _shared(before: list[str], after: list[str]) -> int:
+    pairs = enumerate(zip(before, after, strict=False))
+    return next((at for at, (old, new) in pairs if old != new), min(len(before), len(after)))
 
 
 def _pieces(words: list[str], shared: list[tuple[int, int]]) -> Marked:

@@ -10,6 +10,11 @@ def compact(value: Any, *, sort: bool = False) -> str:
     return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort else None).decode()
 
 
+def literal(value: Any) -> str:
+    """On one line. Text that holds double quotes, as JSON does, reads better in single ones."""
+    return repr(value) if isinstance(value, str) and '"' in value else compact(value)
+
+
 def indented(value: Any) -> str:
     """Text as itself, and anything else as JSON."""
     return value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
@@ -17,14 +22,14 @@ def indented(value: Any) -> str:
 
 def readable(value: Any) -> str:
     """As JSON, so that `20` and `"20"` differ, and on one line if that is short."""
-    line = compact(value)
+    line = literal(value)
     return line if len(line) <= 60 or isinstance(value, str) else indented(value)
 
 
 def arguments(given: Any) -> str:
     if not isinstance(given, dict):
-        return compact(given)
-    return ", ".join(f"{name}={compact(value)}" for name, value in given.items())
+        return literal(given)
+    return ", ".join(f"{name}={literal(value)}" for name, value in given.items())
 
 
 def moment(nanoseconds: int) -> str:

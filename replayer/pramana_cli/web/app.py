@@ -44,12 +44,12 @@ def application(location: Path | str, token: str) -> ASGIApp:
 
     def problem(_: Request, error: Exception) -> Response:
         if isinstance(error, HTTPException):
-            status, message = error.status_code, error.detail
+            status, message, headers = error.status_code, error.detail, error.headers
         else:
             status = 400 if isinstance(error, UsageError) else 503 if isinstance(error, UnavailableError) else 500
-            message = str(error)
-        title = HTTPStatus(status).phrase
-        return HTMLResponse(render("problem.html", root=root, status=status, title=title, message=message), status)
+            message, headers = str(error), None
+        page = render("problem.html", root=root, status=status, title=HTTPStatus(status).phrase, message=message)
+        return HTMLResponse(page, status, headers)
 
     routes = [route(path, page) for path, page in PAGES.items()]
     return Guard(Starlette(routes=routes, exception_handlers={HTTPException: problem, PramanaError: problem}), token)

@@ -18,6 +18,7 @@ from pramana_cli.views.timeline import timeline
 from pramana_cli.web.visit import Visit
 from pramana_exporter.store import Summary
 from pramana_proto.errors import UsageError
+from pramana_replayer.refs import id_digits
 
 ROWS = 200  # decisions, lanes or arrows on a page
 MODEL_CALLS = 100  # on a page of the conversation
@@ -93,7 +94,7 @@ def _family(visit: Visit, ref: str) -> Family:
     if not found:
         raise HTTPException(404, f"No trace in this store has the id or OTel trace id {ref}.")
     if len(found) > 1:
-        raise HTTPException(404, f"Several traces match {ref}. Search for it to see them all.")
+        raise HTTPException(303, "Several traces match.", {"location": f"{visit.root}/?id={id_digits(ref)}"})
     return gather(visit.store, [visit.store.trace(found[0].id)])
 
 

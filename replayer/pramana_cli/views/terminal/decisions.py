@@ -29,10 +29,11 @@ def _decision(family: Family, one: Decision, screen: Screen, margin: int) -> Ite
     label = one.label or ("" if one.trace == family.first.id else family.label((one.trace, 0)))
     title = [
         (f"{label:{margin}} {nesting}", "dim"),
-        (one.kind + " ", COLOURS.get(one.kind, "cyan")),
+        (one.kind, COLOURS.get(one.kind, "cyan")),
+        (" ", ""),
         (one.title, "bold"),
     ]
-    if not one.step and one.output:
+    if not one.step and one.output and one.output.line:
         title.append((f" = {one.output.line}", ""))
     lead, facts = " " * (margin + 3) + nesting, ", ".join(_facts(family, one))
     if screen.width is None or sum(len(text) for text, _ in title) + len(facts) + 2 <= screen.width:

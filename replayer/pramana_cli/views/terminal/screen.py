@@ -3,14 +3,15 @@
 import os
 import shutil
 import sys
-import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from rich.cells import cell_len, chop_cells, set_cell_size
+from rich import get_console
+from rich.cells import cell_len, set_cell_size
 from rich.color import ColorSystem
 from rich.style import Style
+from rich.text import Text
 
 from pramana_cli.text import inert
 
@@ -51,7 +52,7 @@ class Screen:
                     break
                 text = fit(text, room) if cell_len(text) > room else text
                 room -= cell_len(text)
-            styled = self.colour and style
+            styled = self.colour and style and text.strip()
             shown.append(Style.parse(style).render(text, color_system=ColorSystem.STANDARD) if styled else text)
         return "".join(shown).rstrip()
 
@@ -70,10 +71,9 @@ class Screen:
                 lead = " " * len(lead)
 
     def _wrapped(self, text: str, indent: int) -> list[str]:
-        if self.width is None:
+        if self.width is None or indent + cell_len(text) <= self.width:
             return [text]
-        room = max(self.width - indent, 2)
-        return [piece for line in textwrap.wrap(text, room) for piece in chop_cells(line, room)] or [""]
+        return [line.plain for line in Text(text).wrap(get_console(), max(self.width - indent, 2))]
 
 
 def flat(text: str) -> str:
