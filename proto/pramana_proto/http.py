@@ -1,11 +1,14 @@
 """The `http` payload form: one line of JSON, then the body's own bytes (decompressed)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import orjson
 
 from pramana_proto.errors import DamagedError
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +47,7 @@ def _pack(head: dict[str, Any], body: bytes) -> bytes:
     return orjson.dumps(head, option=orjson.OPT_APPEND_NEWLINE) + body
 
 
-def _unpack(form: Any, payload: bytes) -> Any:
+def _unpack(form: Callable[..., T], payload: bytes) -> T:
     head, _, body = payload.partition(b"\n")
     try:
         return form(body=body, **orjson.loads(head))

@@ -54,3 +54,8 @@ def unpack(payload: bytes) -> list[Read]:
         return [Read._make((*sources[index], *rest)) for index, *rest in batch["reads"]]
     except (ValueError, TypeError, LookupError) as error:
         raise DamagedError("a payload is not a batch of reads") from error
+
+
+def verbatim(value: bytes) -> Any:
+    """A value tree that is already JSON, for `pack`."""
+    return orjson.Fragment(value)

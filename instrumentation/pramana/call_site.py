@@ -1,0 +1,182 @@
+"""Finds the application frame that a decision belongs to."""
+
+import importlib
+import linecache
+import re
+from enum import Enum, auto
+from types import CodeType, FrameType
+from typing import Any
+from zlib import crc32
+
+from pramana.context import Lane
+from pramana_proto import origin
+from pramana_proto.reads import Site
+
+
+class Role(Enum):
+    APPLICATION = auto()
+    HELPER = auto()  # reads on behalf of whoever calls it
+    FRAMEWORK = auto()  # its generated ids and timestamps can reach a prompt
+    ASYNCIO = auto()
+    LOOP = auto()  # the event loop, where a task's stack begins
+    LOGGING = auto()
+    LIBRARY = auto()
+
+
+APPLICATION, HELPER, FRAMEWORK, ASYNCIO, LOOP, LOGGING, LIBRARY = Role
+
+_HELPERS = {
+    *("uuid", "random", "secrets", "datetime", "_pydatetime", "calendar", "email", "dataclasses", "functools"),
+    *(
+        "pydantic",
+        "attr",
+        "attrs",
+        "dateutil",
+        "arrow",
+        "pendulum",
+        "ulid",
+        "nanoid",
+        "shortuuid",
+        "uuid6",
+        "uuid_utils",
+    ),
+    "django.utils.timezone",
+    "django.utils.crypto",
+}
+_LOOP_FUNCTIONS = {"Handle._run", "BaseEventLoop.run_until_complete", "BaseEventLoop.run_forever", "Runner.run"}
+_COMPREHENSIONS = re.compile(r"(\.<locals>)?\.?<(listcomp|dictcomp|setcomp|genexpr)>")
+_MOST_CODES = 100_000
+_being_imported: dict[str, object] = getattr(importlib, "_bootstrap")._module_locks  # noqa: B009
+
+frameworks: set[str] = set()  # packages or modules; their instrumentors add them
+# By id, since hashing a code object is slow. `_kept` stops those ids from being reused.
+roles: dict[int, Role] = {}
+_sites: dict[tuple[int, int], Site] = {}
+_kept: list[CodeType] = []
+_our_helpers: set[CodeType] = set()
+
+
+def role_of(frame: FrameType) -> Role:
+    code = frame.f_code
+    role = roles.get(id(code))
+    if role is None:
+        if len(_kept) > _MOST_CODES:
+            forget()
+        _kept.append(code)
+        role = roles[id(code)] = _classify(code, frame.f_globals)
+    return role
+
+
+def claim(module: dict[str, Any]) -> None:
+    """A module that uses Pramana's API is the application's, even if it is installed like a library."""
+    if not origin.is_application(module) and origin.claim(origin.module_name(module).partition(".")[0]):
+        forget()
+
+
+def helper(function: Any) -> None:
+    """Count a wrapper of ours as reading on behalf of whoever calls it."""
+    _our_helpers.add(function.__code__)
+
+
+def forget() -> None:
+    roles.clear()
+    _sites.clear()
+    _kept.clear()
+
+
+def step_site(frame: FrameType | None, lane: Lane) -> Site:
+    """The nearest application frame in the lane, else the site that started the lane."""
+    while frame is not None:
+        role = roles.get(id(frame.f_code)) or role_of(frame)
+        if role is APPLICATION:
+            return site_at(frame)
+        if role is LOOP:
+            break
+        frame = frame.f_back
+    return lane.site
+
+
+def read_site(frame: FrameType | None, *, ids: bool = False) -> Site | None:
+    """Where application code reads, itself or through helpers. With `ids`, where a supported framework does too."""
+    while frame is not None:
+        role = roles.get(id(frame.f_code)) or role_of(frame)
+        if role is APPLICATION or (ids and role is FRAMEWORK):
+            return site_at(frame)
+        if role is not HELPER:
+            break
+        frame = frame.f_back
+    return None
+
+
+def asyncio_site(frame: FrameType | None, lane: Lane) -> Site | None:
+    """Where application code calls into asyncio, or started the task that is nothing but such a call."""
+    while frame is not None and (role := role_of(frame)) is not LOOP:
+        if role is not ASYNCIO and role is not HELPER:
+            return site_at(frame) if role is APPLICATION else None
+        frame = frame.f_back
+    return lane.site if lane.direct else None
+
+
+def is_importing(frame: FrameType | None) -> bool:
+    if _being_imported:
+        while frame is not None:
+            if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__":
+                return True
+            frame = frame.f_back
+    return False
+
+
+def is_logging(frame: FrameType | None) -> bool:
+    while frame is not None:
+        if role_of(frame) is LOGGING:
+            return True
+        frame = frame.f_back
+    return False
+
+
+def site_at(frame: FrameType) -> Site:
+    key = id(frame.f_code), frame.f_lasti
+    site = _sites.get(key)
+    if site is None:
+        code, line = frame.f_code, frame.f_lineno or 0
+        module, function = origin.module_name(frame.f_globals), _COMPREHENSIONS.sub("", code.co_qualname) or "<module>"
+        if role_of(frame) is APPLICATION:
+            site = Site(module, function, printable(code.co_filename), line, line_mark(code.co_filename, line))
+        else:
+            site = Site(module, function)
+        _sites[key] = site
+    return site
+
+
+def site_of(function: Any) -> Site:
+    """Where a function is defined."""
+    code, name = getattr(function, "__code__", None), getattr(function, "__qualname__", type(function).__qualname__)
+    module = origin.module_name(getattr(function, "__globals__", {}))
+    return Site(module, name, printable(code.co_filename), code.co_firstlineno) if code else Site(module, name)
+
+
+def line_mark(file: str, line: int) -> int:
+    return crc32(b"".join(linecache.getline(file, line).encode(errors="replace").split()))
+
+
+def printable(text: str) -> str:
+    """For a record's own fields, which cannot hold a lone surrogate or, in some stores, a NUL."""
+    return text if text.isprintable() else text.encode(errors="backslashreplace").decode().replace("\0", "\\0")
+
+
+def _classify(code: CodeType, module: dict[str, Any]) -> Role:
+    if code.co_filename.startswith(("<string>", "<attrs")) and code.co_name == "__init__":
+        return HELPER  # generated for a dataclass, whose default factories it calls
+    if origin.is_application(module):
+        return APPLICATION
+    if code in _our_helpers:
+        return HELPER
+    name = str(module.get("__name__", ""))
+    package = name.partition(".")[0]
+    if package in ("asyncio", "uvloop"):
+        return LOOP if code.co_qualname in _LOOP_FUNCTIONS else ASYNCIO
+    if package in ("logging", "structlog", "loguru"):
+        return LOGGING
+    if package in frameworks or name in frameworks:
+        return FRAMEWORK
+    return HELPER if package in _HELPERS or name in _HELPERS else LIBRARY

@@ -1,0 +1,48 @@
+"""One instrumentor for each library. The OTel entry point loads them all, in one go to keep start-up short."""
+
+from collections.abc import Collection
+from importlib import import_module
+from typing import Any
+
+from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
+
+from pramana.patching import rebind
+from pramana.startup import instrument
+
+# Each is `INSTRUMENTORS` in the module of that name here.
+MODULES = [
+    "clock",
+    "randomness",
+    "script_input",
+    "tasks",
+    "threads",
+    "timers",
+    "waits",
+    "http",
+    "traffic",
+    "processes",
+]
+
+
+class PramanaInstrumentor(BaseInstrumentor):
+    def instrumentation_dependencies(self) -> Collection[str]:
+        return ()
+
+    def _instrument(self, **kwargs: Any) -> None:
+        instrument()
+
+    def _uninstrument(self, **kwargs: Any) -> None:
+        for instrumentor in _all():
+            instrumentor.uninstrument()
+
+
+def instrument_all() -> None:
+    replaced: dict[int, Any] = {}
+    for instrumentor in _all():
+        instrumentor.instrument(skip_dep_check=True)
+        replaced |= instrumentor.replaced
+    rebind(replaced)
+
+
+def _all() -> list[Any]:
+    return [cls() for name in MODULES for cls in import_module(f"{__name__}.{name}").INSTRUMENTORS]

@@ -1,0 +1,256 @@
+"""Random values, ids and secret tokens, as application code draws them.
+
+The results of public functions are recorded, not primitive draws: libraries take from the same generator.
+"""
+
+import sys
+import threading
+import uuid
+from collections.abc import Callable
+from itertools import count
+from os import urandom
+from random import Random, SystemRandom
+from types import FrameType, ModuleType
+from typing import Any
+from zlib import crc32
+
+from pramana.call_site import helper, read_site
+from pramana.instrumentors.base import Instrumentor
+from pramana.placeholders import secrets
+from pramana.reading import reader, recorded
+from pramana.seam import Source
+from pramana_proto.words import Kind
+
+_NUMBERS = (
+    *("random", "uniform", "triangular", "randint", "randrange", "getrandbits", "randbytes", "gauss", "normalvariate"),
+    *("lognormvariate", "expovariate", "vonmisesvariate", "gammavariate", "betavariate", "paretovariate"),
+    *("weibullvariate", "binomialvariate"),
+)
+_PICKS = ("choice", "choices", "sample", "shuffle")
+_SMALLEST_TOKEN = 10**4  # possible values; a draw from fewer is a choice, and is recorded as one
+_SHORTEST_PASSWORD = 4
+
+DRAW = Source(Kind.RANDOM, lambda now, generator, draw: draw(generator))
+SEED = Source(Kind.RANDOM, lambda now, generator, *_: generator.getrandbits(128))
+_UUID = Source(Kind.RANDOM, lambda now, generator, *_: uuid.UUID(int=generator.getrandbits(128), version=4))
+_new_labels = count(50_000_000)
+_LABEL = Source(Kind.RANDOM, lambda *_: next(_new_labels), plain=True)
+
+
+def _draw(
+    name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[str, Callable[[Any], Any], Callable[..., Any]]:
+    """A draw's name with what shapes it, how to make it from a generator, and how to turn that into the result.
+
+    A pick is drawn as places in the population, which takes the same from the generator and returns the live objects.
+    """
+    if name not in _PICKS or not args or not hasattr(args[0], "__getitem__") or not hasattr(args[0], "__len__"):
+        return (
+            f"{name}{_shape(args, kwargs)}",
+            lambda source: getattr(source, name)(*args, **kwargs),
+            lambda value: value,
+        )
+    population, *rest = args
+    places = range(len(population))
+
+    def draw(source: Any) -> Any:
+        if name != "shuffle":
+            return getattr(source, name)(places, *rest, **kwargs)
+        source.shuffle(order := list(places), *rest, **kwargs)
+        return order
+
+    def result(picked: Any) -> Any:
+        if name == "choice":
+            return population[picked]
+        items = [population[place] for place in picked]
+        if name != "shuffle":
+            return items
+        for place, item in enumerate(items):
+            population[place] = item
+        return None
+
+    return f"{name}{_shape((len(places), *rest), kwargs)}", draw, result
+
+
+def _shape(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    """A checksum, since a record's names are not redacted. Other arguments make another read."""
+    if not (args or kwargs):
+        return ""
+    values = [
+        value for value in (*args, *kwargs.values()) if isinstance(value, int | float | str | bytes | list | tuple)
+    ]
+    return f" {crc32(ascii([hex(v) if type(v) is int else v for v in values]).encode()):08x}"
+
+
+class RandomInstrumentor(Instrumentor):
+    module = "random"
+
+    def patch(self, module: ModuleType) -> None:
+        shared = module.random.__self__
+        for name in (*_NUMBERS, *_PICKS):
+            if hasattr(module, name):
+                self.wrap(module, name, self._global(name, shared))
+                self.wrap(SystemRandom, name, _system(name))
+        self.wrap(module, "seed", self._seed)
+        self.wrap(Random, "__init__", _new_generator)
+
+    def _global(self, name: str, shared: Random) -> Callable[[Any], Callable[..., Any]]:
+        def make(original: Any) -> Callable[..., Any]:
+            def read(*args: Any, **kwargs: Any) -> Any:
+                if (found := reader(sys._getframe().f_back)) is None:
+                    return original(*args, **kwargs)
+                label, draw, result = _draw(name, args, kwargs)
+                # Drawn in every mode, so that bad arguments raise and the generator moves on as it did.
+                value = draw(shared)
+                return result(found[0].read(DRAW, f"random.{label}", found[1], found[2], lambda _: value, draw))
+
+            return read
+
+        return make
+
+    def _seed(self, original: Any) -> Callable[..., Any]:
+        def seed(*args: Any, **kwargs: Any) -> None:
+            """Recorded only so that a replay notices another seed."""
+            if found := reader(sys._getframe().f_back):
+                found[0].read(DRAW, f"random.seed{_shape(args, kwargs)}", found[1], found[2], lambda _: 0, lambda _: 0)
+            original(*args, **kwargs)
+
+        return seed
+
+
+def _new_generator(original: Any) -> Callable[..., Any]:
+    def __init__(self: Random, x: Any = None) -> None:
+        if x is None and not isinstance(self, SystemRandom) and (found := reader(sys._getframe().f_back)):
+            x = found[0].read(SEED, "random.Random", found[1], found[2], fresh_seed)
+        original(self, x)
+
+    return __init__
+
+
+def fresh_seed() -> int:
+    return int.from_bytes(urandom(16))
+
+
+def _system(name: str) -> Callable[[Any], Callable[..., Any]]:
+    """`SystemRandom`, and with it `secrets`: a token is never recorded, only the number of its placeholder."""
+
+    def make(original: Any) -> Callable[..., Any]:
+        def read(self: SystemRandom, *args: Any, **kwargs: Any) -> Any:
+            frame = sys._getframe().f_back
+            if _drawing.busy or read_site(frame) is None:
+                return original(self, *args, **kwargs)
+            found = reader(frame)
+            label, draw, result = _draw(name, args, kwargs)
+            _drawing.busy = True
+            try:
+                value = draw(self)
+            finally:
+                _drawing.busy = False
+            if _keep_secret(name, args, result(value) if name != "shuffle" else None, found, frame) or not found:
+                return result(value)
+            return result(found[0].read(DRAW, f"secrets.{label}", found[1], found[2], lambda _: value, draw))
+
+        return read
+
+    return make
+
+
+class _Drawing(threading.local):
+    busy = False
+    # A password that is being drawn a character at a time: the frame that draws it, its label, and its text.
+    password: tuple[object, int, str] = (None, 0, "")
+
+
+_drawing = _Drawing()
+
+
+def _keep_secret(name: str, args: tuple[Any, ...], value: Any, found: Any, frame: FrameType | None) -> bool:
+    """Returns whether it is a token. One that a tool draws is no decision (not `found`), and a secret all the same."""
+    epoch = found and found[1].epoch
+
+    def label() -> int:
+        return int(found[0].read(_LABEL, "secret", *found[1:], next, secrets.labels) if found else next(secrets.labels))
+
+    if isinstance(value, bytes) and 256 ** len(value) > _SMALLEST_TOKEN * 10:
+        secrets.add_token(label(), value)
+    elif name in ("randint", "randrange", "getrandbits") and (top := _top(name, args)) >= _SMALLEST_TOKEN - 1:
+        secrets.add_token(label(), value, len(str(top)))
+    elif name in _PICKS and value and _is_alphabet(args[0]):
+        drawer, number, text = _drawing.password
+        if name != "choice" or drawer != (frame, epoch):
+            number, text = label(), ""
+        _drawing.password = (frame, epoch), number, (text := text + "".join(value))
+        if len(text) >= _SHORTEST_PASSWORD:
+            secrets.add_token(number, text)
+    else:
+        return False
+    return True
+
+
+def _top(name: str, args: tuple[Any, ...]) -> int:
+    return int((1 << args[0]) - 1 if name == "getrandbits" else max(args, default=0) - (name == "randrange"))
+
+
+def _is_alphabet(population: Any) -> bool:
+    return isinstance(population, str) and len(population) >= 10
+
+
+class SecretsInstrumentor(Instrumentor):
+    """Its functions were bound to a `SystemRandom` that may be older than the patch."""
+
+    module = "secrets"
+
+    def patch(self, module: ModuleType) -> None:
+        source = SystemRandom()
+        self.set(module, "choice", source.choice)
+        self.set(module, "randbits", source.getrandbits)
+        self.wrap(module, "randbelow", lambda original: _below(original, source))
+
+
+def _below(original: Any, source: SystemRandom) -> Callable[..., Any]:
+    def randbelow(exclusive_upper_bound: int) -> Any:
+        if exclusive_upper_bound <= 0:
+            return original(exclusive_upper_bound)
+        return source.randrange(exclusive_upper_bound)
+
+    helper(randbelow)
+    return randbelow
+
+
+class UrandomInstrumentor(Instrumentor):
+    module = "os"
+
+    def patch(self, module: ModuleType) -> None:
+        self.wrap(module, "urandom", _urandom)
+
+
+_UUID4_BYTES = Source(Kind.RANDOM, lambda now, generator, _: generator.randbytes(16).hex(), plain=True)
+_uuid4 = uuid.uuid4.__code__
+
+
+def _urandom(original: Any) -> Callable[..., Any]:
+    def read(size: int, /) -> Any:
+        frame = sys._getframe().f_back
+        # `uuid4` is caught here, which also reaches `default_factory=uuid4` in a class that is older than the patch.
+        if frame and frame.f_code is _uuid4:
+            if (found := reader(frame, ids=True)) is None:
+                return original(size)
+            return bytes.fromhex(found[0].read(_UUID4_BYTES, "uuid4", *found[1:], lambda n: original(n).hex(), size))
+        value = original(size)
+        if read_site(frame) is None or _keep_secret("urandom", (), value, found := reader(frame), frame) or not found:
+            return value
+        return found[0].read(DRAW, f"os.urandom {size}", *found[1:], lambda _: value, lambda g: g.randbytes(size))
+
+    return read
+
+
+class UuidInstrumentor(Instrumentor):
+    module = "uuid"
+
+    def patch(self, module: ModuleType) -> None:
+        for name in ("uuid1", "uuid6", "uuid7"):
+            if hasattr(module, name):
+                self.wrap(module, name, recorded(_UUID, name, ids=True))
+
+
+INSTRUMENTORS = [RandomInstrumentor, SecretsInstrumentor, UrandomInstrumentor, UuidInstrumentor]

@@ -1,0 +1,182 @@
+"""Waits whose outcome is a race: which futures were done, and whether a wait with a timeout ran out."""
+
+import asyncio
+import queue
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from types import FrameType, ModuleType
+from typing import Any
+
+from pramana.call_site import asyncio_site
+from pramana.context import here
+from pramana.instrumentors.base import Instrumentor
+from pramana.instrumentors.tasks import lanes
+from pramana.seam import Wait
+
+_TIMED_OUT = "timed out"
+
+
+def _begin(name: str, frame: FrameType | None, timeout: Any = None) -> Wait | None:
+    place = here()
+    if place is None or place.hidden or (site := asyncio_site(frame, place.lane)) is None:
+        return None
+    return place.run.mode.wait(name, place.lane, site, float(timeout) if isinstance(timeout, int | float) else None)
+
+
+class _InOrder(set[Any]):
+    """A set of futures iterates by address, so the recorded order has to be put on it."""
+
+    def __init__(self, items: list[Any]) -> None:
+        super().__init__(items)
+        self._order = {item: place for place, item in enumerate(items)}
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(sorted(super().__iter__(), key=lambda item: self._order.get(item, len(self._order))))
+
+    def pop(self) -> Any:
+        item = next(iter(self)) if self else super().pop()
+        self.remove(item)
+        return item
+
+
+def _names(futures: Iterable[Any]) -> list[str]:
+    return [lanes[future].id if future in lanes else "" for future in futures]
+
+
+def _recorded_split(futures: set[Any], value: list[list[str]]) -> tuple[_InOrder, _InOrder]:
+    """A future that the recording does not name is taken as it is now."""
+    done, pending = value
+    places = {name: place for place, name in enumerate(done + pending) if name}
+    named = sorted(zip(_names(futures), futures, strict=True), key=lambda pair: places.get(pair[0], len(places)))
+    finished = [future for name, future in named if (places[name] < len(done) if name in places else future.done())]
+    return _InOrder(finished), _InOrder([future for _, future in named if future not in finished])
+
+
+def _async_wait(original: Any) -> Callable[..., Any]:
+    async def wait(fs: Any, **kwargs: Any) -> Any:
+        fs = list(fs) if isinstance(fs, Iterator) else fs
+        usable = isinstance(fs, Iterable) and not asyncio.isfuture(fs) and fs and all(map(asyncio.isfuture, fs))
+        if not usable or (race := _begin("asyncio.wait", sys._getframe().f_back, kwargs.get("timeout"))) is None:
+            return await original(fs, **kwargs)
+        if race.live:
+            done, pending = await original(fs, **kwargs)
+            race.settle([_names(done), _names(pending)])
+            return done, pending
+        await race.await_()
+        done, pending = _recorded_split(set(fs), race.value)
+        if not all(future.done() for future in done):
+            await original(done)
+        return done, pending
+
+    return wait
+
+
+def _futures_wait(original: Any) -> Callable[..., Any]:
+    def wait(fs: Any, timeout: float | None = None, return_when: str = "ALL_COMPLETED") -> Any:
+        if (race := _begin("futures.wait", sys._getframe().f_back, timeout)) is None:
+            return original(fs, timeout, return_when)
+        if race.live:
+            result = original(fs, timeout, return_when)
+            race.settle([_names(result.done), _names(result.not_done)])
+            return result
+        race.wait()
+        done, pending = _recorded_split(set(fs), race.value)
+        return original(done)._replace(done=done, not_done=pending)
+
+    return wait
+
+
+def _as_completed(original: Any) -> Callable[..., Any]:
+    def as_completed(fs: Any, timeout: float | None = None) -> Iterator[Any]:
+        left = {future: name for future in dict.fromkeys(fs) for name in _names([future])}
+        by_name = {name: future for future, name in left.items() if name}
+        real = original(list(left), timeout)
+        while left:
+            race = _begin("futures.as_completed", sys._getframe().f_back)
+            if race and not race.live:
+                race.wait()
+                if race.value == _TIMED_OUT:
+                    raise TimeoutError(f"{len(left)} (of {len(by_name)}) futures unfinished")
+                wanted = by_name.get(race.value)
+                future = next(original([wanted] if wanted in left else left))
+            else:
+                try:
+                    future = next(future for future in real if future in left)
+                except TimeoutError:
+                    (race or Wait()).settle(_TIMED_OUT)
+                    raise
+                (race or Wait()).settle(left[future])
+            del left[future]
+            yield future
+
+    return as_completed
+
+
+def _bounded(
+    name: str, at: int, ran_out: Callable[[Any, Any], bool], give_up: Callable[[], Any]
+) -> Callable[[Any], Any]:
+    """A method whose `timeout` is argument `at`. `ran_out` gets the object, and the result or exception."""
+
+    def make(original: Any) -> Callable[..., Any]:
+        def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+            timeout = args[at] if len(args) > at else kwargs.get("timeout")
+            if timeout is None or (race := _begin(name, sys._getframe().f_back, timeout)) is None:
+                return original(self, *args, **kwargs)
+            if not race.live:
+                race.wait()
+                kwargs.pop("timeout", None)
+                return give_up() if race.value == _TIMED_OUT else original(self, *args[:at], **kwargs)
+            try:
+                result = original(self, *args, **kwargs)
+            except Exception as error:
+                race.settle(_TIMED_OUT if ran_out(self, error) else None)
+                raise
+            race.settle(_TIMED_OUT if ran_out(self, result) else None)
+            return result
+
+        return method
+
+    return make
+
+
+def _raising(error: type[Exception]) -> Callable[[], Any]:
+    def give_up() -> None:
+        raise error
+
+    return give_up
+
+
+def _future_ran_out(future: Any, outcome: Any) -> bool:
+    with suppress(Exception):
+        return isinstance(outcome, TimeoutError) and not (future.done() and future.exception() is outcome)
+    return False
+
+
+class AsyncioWaitInstrumentor(Instrumentor):
+    module = "asyncio"
+
+    def patch(self, module: ModuleType) -> None:
+        self.wrap(module, "wait", _async_wait)
+
+
+class FuturesWaitInstrumentor(Instrumentor):
+    module = "concurrent.futures"
+
+    def patch(self, module: ModuleType) -> None:
+        self.wrap(module, "wait", _futures_wait)
+        self.wrap(module, "as_completed", _as_completed)
+        self.wrap(module.Future, "result", _bounded("result", 0, _future_ran_out, _raising(TimeoutError)))
+
+
+class ThreadWaitInstrumentor(Instrumentor):
+    module = "threading"
+
+    def patch(self, module: ModuleType) -> None:
+        self.wrap(module.Thread, "join", _bounded("join", 0, lambda thread, _: thread.is_alive(), lambda: None))
+        self.wrap(module.Event, "wait", _bounded("event", 0, lambda _, result: result is False, lambda: False))
+        empty = _bounded("get", 1, lambda _, result: isinstance(result, queue.Empty), _raising(queue.Empty))
+        self.wrap(queue.Queue, "get", empty)
+
+
+INSTRUMENTORS = [AsyncioWaitInstrumentor, FuturesWaitInstrumentor, ThreadWaitInstrumentor]

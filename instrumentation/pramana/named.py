@@ -1,0 +1,137 @@
+"""`PRAMANA_TOOLS` and `PRAMANA_RUNS`: the two decorators with no code change.
+
+They apply only to modules that the application itself imports or runs.
+"""
+
+import atexit
+import inspect
+import os
+import re
+import sys
+from collections.abc import Callable
+from functools import partial
+from types import FrameType, ModuleType
+from typing import Any
+
+from wrapt import register_post_import_hook
+
+from pramana.call_site import claim
+from pramana.runs import as_run
+from pramana.tools import WRAPPED, Tool, name_of
+from pramana_proto import origin
+from pramana_proto.warning import warn_once
+
+Decorator = Callable[[Any], Any]
+
+
+class _Named:
+    def __init__(self, variable: str, text: str, decorate: Decorator) -> None:
+        module, _, self.attribute = text.rpartition(":")
+        self.module = module.removesuffix(".py").replace("/", ".").removeprefix("..")
+        self.label, self.decorate, self.done = f"{variable} names {text}", decorate, False
+
+    def wrap_in(self, module: ModuleType) -> bool:
+        *path, last = self.attribute.split(".")
+        owner: Any = module
+        for name in path:
+            owner = getattr(owner, name, None)
+        found = inspect.getattr_static(owner, last, None)
+        if not (callable(found) or isinstance(found, classmethod)):
+            return False
+        if not hasattr(getattr(found, "__func__", found), WRAPPED):
+            if self.decorate is as_run:
+                claim(vars(module))
+            # An instance's method is looked up bound.
+            bound = not isinstance(owner, type | ModuleType)
+            setattr(owner, last, self.decorate(getattr(owner, last) if bound else found))
+        self.done = True
+        return True
+
+
+def apply(tools: str, runs: str) -> None:
+    wanted = [
+        *_parse("PRAMANA_TOOLS", tools, lambda f: Tool(name_of(f)).wrap(f)),
+        *_parse("PRAMANA_RUNS", runs, as_run),
+    ]
+    if wanted:
+        _Definitions(wanted).install()
+        for named in wanted:
+            register_post_import_hook(partial(_after_import, named), named.module)
+
+
+def _parse(variable: str, text: str, decorate: Decorator) -> list[_Named]:
+    found = []
+    for item in re.sub(r"\s*:\s*", ":", text).replace(",", " ").replace(";", " ").split():
+        if re.fullmatch(r"[\w./-]+:[\w.]+", item):
+            found.append(_Named(variable, item, decorate))
+        else:
+            warn_once(f"{variable} has {item!r}, which is not module:function, so it is not recorded")
+    return found
+
+
+def _after_import(named: _Named, module: ModuleType) -> None:
+    if module.__name__ != "__main__" and not named.wrap_in(module) and not named.done:
+        warn_once(f"{named.label}, but that module has no such function, so it is not recorded")
+
+
+class _Definitions:
+    """Wraps each function right after its `def`, as a decorator would.
+
+    After the import is too late: a script is still running, and `TOOLS = {"refund": refund}` has the bare function.
+    So the top level of just those modules is traced, until each of their functions is found.
+    """
+
+    def __init__(self, wanted: list[_Named]) -> None:
+        self._wanted = wanted
+        self._outer: list[Any] = []  # the tracers that were displaced, such as a debugger's
+
+    def install(self) -> None:
+        sys.meta_path.insert(0, self)
+        frame: FrameType | None = sys._getframe()
+        while frame and not (frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") == "__main__"):
+            frame = frame.f_back
+        script = (
+            os.path.basename(sys.argv[0]).removesuffix(".py") if sys.argv[0] != "-m" else sys.orig_argv[-len(sys.argv)]
+        )
+        if frame:  # `pramana.instrument()` in the script itself
+            if tracer := self._tracer_for(frame):
+                self._arm()
+                frame.f_trace = tracer
+        elif any(named.module.rpartition(".")[2] in (script.rpartition(".")[2], "__main__") for named in self._wanted):
+            self._arm()
+        atexit.register(self._report)
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if any(named.module == name and not named.done for named in self._wanted):
+            self._arm()
+
+    def _arm(self) -> None:
+        self._outer.append(sys.gettrace())
+        sys.settrace(self._on_call)
+
+    def _on_call(self, frame: FrameType, event: str, _: object) -> Any:
+        return self._tracer_for(frame) if frame.f_code.co_name == "<module>" and frame.f_trace is None else None
+
+    def _tracer_for(self, frame: FrameType) -> Any:
+        names = (frame.f_globals.get("__name__"), origin.module_name(frame.f_globals))
+        pending = [named for named in self._wanted if named.module in names]
+        module = sys.modules.get(str(names[0]))
+        if not pending or module is None:
+            return None
+
+        def on_line(frame: FrameType, event: str, _: object) -> Any:
+            pending[:] = [named for named in pending if not named.wrap_in(module)]
+            if pending and event != "return":
+                return on_line
+            frame.f_trace = None
+            if self._outer:
+                sys.settrace(self._outer.pop())
+            return None
+
+        return on_line
+
+    def _report(self) -> None:
+        main = sys.modules["__main__"]
+        for named in self._wanted:
+            if not named.done and named.module in ("__main__", origin.module_name(vars(main))):
+                warn_once(f"{named.label}, but the script has no such function, so it was not recorded")

@@ -1,0 +1,149 @@
+"""Switches recording on, and connects the recorder to the exporter."""
+
+import os
+import sys
+import threading
+from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pramana import capture, context
+from pramana.call_site import claim, printable
+from pramana_exporter.settings import Settings, pinned_hash_seed
+from pramana_proto import attributes as a
+from pramana_proto.warning import warn_once
+from pramana_proto.words import Event
+
+if TYPE_CHECKING:
+    from pramana_exporter.span_exporter import PramanaSpanExporter
+
+DRIVER = "PRAMANA_DRIVER"  # `module:function` that takes over in place of recording; the replayer sets it
+ANNOUNCE = "PRAMANA_ANNOUNCE"  # a file to which the id of each new trace is added; `pramana record` sets it
+
+
+def is_off() -> bool:
+    return os.environ.get("PRAMANA_RECORD", "").strip().lower() in ("0", "false", "no", "off")
+
+
+def pin_hash_seed() -> None:
+    """For a launcher: the order of a set can reach a prompt, and can only be fixed before Python starts."""
+    if not is_off() and os.environ.get("PYTHONHASHSEED", "random") in ("", "random") and DRIVER not in os.environ:
+        os.environ["PYTHONHASHSEED"] = pinned_hash_seed(Settings.from_environment().spool)
+
+
+def instrument() -> None:
+    """Start recording, as `opentelemetry-instrument` does. Call it first thing; calling it again does nothing."""
+    claim(sys._getframe(1).f_globals)
+    if context.driver is not None:
+        return
+    if name := os.environ.get(DRIVER):
+        module, _, function = name.partition(":")
+        getattr(import_module(module), function)()
+    elif not is_off():
+        try:
+            _record()
+        except Exception as error:
+            context.driver = context.process = None
+            warn_once(f"recording could not start, and is off: {type(error).__name__}: {error}")
+
+
+def flush(timeout: float = 30.0) -> bool:
+    """Wait until all that was recorded so far has reached the store or endpoint. Returns whether it has."""
+    return _pipeline is None or _pipeline.flush(timeout)
+
+
+def install(tools: str, runs: str) -> None:
+    """Patch the libraries. Nothing is decided until there is a driver and a run."""
+    from pramana import instrumentors, named
+
+    if redactor := os.environ.get("PRAMANA_REDACT", "").strip():
+        from pramana.redaction import Redactor
+
+        capture.redactor = Redactor(redactor)
+    instrumentors.instrument_all()
+    named.apply(tools, runs)
+
+
+def _record() -> None:
+    global _pipeline
+    from pramana import script
+    from pramana.recorder import Recording
+
+    _warn_of_name_clash()
+    tools, runs = os.environ.get("PRAMANA_TOOLS", ""), os.environ.get("PRAMANA_RUNS", "")
+    seed = "" if sys.flags.ignore_environment else os.environ.get("PYTHONHASHSEED", "")
+    settings = {
+        a.PYTHON: sys.version.partition(" ")[0],
+        a.HASH_SEED: seed if seed.isdigit() else "",
+        a.TIMEZONE: os.environ.get("TZ") or os.path.realpath("/etc/localtime").partition("zoneinfo/")[2],
+        a.TOOLS: tools,
+        a.RUNS: runs,
+        a.REDACTOR: os.environ.get("PRAMANA_REDACT", "").strip(),
+    }
+    _pipeline = _Pipeline(Settings.from_environment())
+    context.driver = Recording(_pipeline, {name: printable(value) for name, value in settings.items()})
+    install(tools, runs)
+    script.begin(at_end=_pipeline.shutdown)
+
+
+def _warn_of_name_clash() -> None:
+    """The hosted product's packages install modules of the same names. Listing folders is the quick way to tell."""
+    for folder in sys.path:
+        if folder.endswith("-packages") and os.path.isdir(folder):
+            for name in os.listdir(folder):
+                if name.startswith("pramana") and name.endswith(".dist-info") and not name.startswith("pramana_otel-"):
+                    warn_once(
+                        f"{name.partition('-')[0]} is installed too, and uses the same module names: uninstall it"
+                    )
+
+
+class _Pipeline:
+    """Pramana's own span pipeline, which no sampler, limit or processor of the application touches."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._announce = settings, os.environ.get(ANNOUNCE)
+        self._exporter: PramanaSpanExporter | None = None
+        self._reset_lock()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._reset_lock)
+
+    def emit(self, attributes: dict[str, Any], time_ns: int) -> None:
+        try:
+            with self._lock:
+                exporter = self._exporter or self._load()
+                span = self._span(attributes[a.EVENT], None, None, self._resource, attributes, end_time=time_ns)
+                exporter.export((span,))
+            if self._announce and attributes[a.EVENT] == Event.OPEN:
+                with suppress(OSError), open(self._announce, "a") as file:
+                    file.write(f"{attributes[a.TRACE_ID]}\n")
+        except Exception as error:
+            warn_once(f"a decision could not be recorded, so its trace will not replay: {type(error).__name__}")
+
+    def close(self, attributes: dict[str, Any], time_ns: int) -> tuple[int, bytes]:
+        with self._lock:
+            self.emit(attributes, time_ns)
+            return self._exporter.head(attributes[a.TRACE_ID]) if self._exporter else (0, b"")
+
+    def flush(self, timeout: float) -> bool:
+        return self._exporter is None or self._exporter.force_flush(int(timeout * 1000))
+
+    def shutdown(self) -> None:
+        if self._exporter:
+            self._exporter.shutdown()
+
+    def _load(self) -> "PramanaSpanExporter":
+        """On the first record, so that a process that makes no step imports neither the SDK nor protobuf."""
+        from opentelemetry.sdk.resources import Resource
+        from opentelemetry.sdk.trace import ReadableSpan
+
+        from pramana_exporter.span_exporter import PramanaSpanExporter
+
+        self._span, self._resource = ReadableSpan, Resource.get_empty()
+        self._exporter = PramanaSpanExporter(self._settings)
+        return self._exporter
+
+    def _reset_lock(self) -> None:
+        self._lock = threading.RLock()
+
+
+_pipeline: _Pipeline | None = None

@@ -1,0 +1,89 @@
+"""`@pramana.tool`, and the same for the tools of frameworks."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar, overload
+
+from pramana import shells
+from pramana.arguments import Parameters
+from pramana.call_site import claim, printable, step_site
+from pramana.capture import Snapshot
+from pramana.context import Place, here
+from pramana.seam import Call, Ticket
+from pramana.shells import Begun
+from pramana.value_steps import Answered, Performed
+from pramana_proto.words import Kind
+
+F = TypeVar("F", bound=Callable[..., Any])
+WRAPPED = "_pramana_wrapped"
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """Describes calls of one tool. What `begin` gives goes to `shells.call`, and `abegin` to `shells.acall`."""
+
+    name: str
+    read_only: bool = False
+    enter: bool = False
+    nested_run: bool = False
+
+    def begin(self, arguments: dict[str, Any]) -> Begun:
+        if (place := here()) is None:
+            return None
+        call, before = self._describe(place, arguments)
+        return _begun(call, place.run.mode.begin(call), arguments, before)
+
+    async def abegin(self, arguments: dict[str, Any]) -> Begun:
+        if (place := here()) is None:
+            return None
+        call, before = self._describe(place, arguments)
+        return _begun(call, await place.run.mode.abegin(call), arguments, before)
+
+    def wrap(self, function: Any) -> Any:
+        named = Parameters(function).name
+
+        def begin(args: list[Any], kwargs: dict[str, Any]) -> Begun:
+            return here() and self.begin(named(args, kwargs))
+
+        async def abegin(args: list[Any], kwargs: dict[str, Any]) -> Begun:
+            return here() and await self.abegin(named(args, kwargs))
+
+        wrapper = shells.wrap(function, begin, abegin)
+        setattr(getattr(wrapper, "__func__", wrapper), WRAPPED, self)
+        return wrapper
+
+    def _describe(self, place: Place, arguments: dict[str, Any]) -> tuple[Call, dict[str, Any]]:
+        snapshot = Snapshot()
+        before = {name: snapshot.take(value) for name, value in arguments.items()}
+        site = step_site(sys._getframe(2), place.lane)
+        call = Call(Kind.TOOL, self.name, place, site, snapshot.payload(before))
+        call.read_only, call.enter, call.nested_run = self.read_only, self.enter, self.nested_run
+        return call, before
+
+
+def _begun(call: Call, ticket: Ticket, arguments: dict[str, Any], before: dict[str, Any]) -> Begun:
+    return Performed(call, ticket, arguments, before) if ticket.live else Answered(call, ticket, arguments)
+
+
+def name_of(function: Any) -> str:
+    function = getattr(function, "func", function)  # of a partial
+    return printable(getattr(function, "__qualname__", type(function).__qualname__).rpartition("<locals>.")[2])
+
+
+@overload
+def tool(function: F, /) -> F: ...
+@overload
+def tool(*, read_only: bool = False, enter: bool = False) -> Callable[[F], F]: ...
+def tool(function: Any = None, /, *, read_only: bool = False, enter: bool = False) -> Any:
+    """Record each call of a function, coroutine function, generator or method. A replay serves it and does not run it.
+
+    `read_only` says that it changes nothing, so that a comparison may serve it out of order.
+    With `enter`, it runs in a replay too, and the steps that it takes are served.
+    """
+    claim(sys._getframe(1).f_globals)
+
+    def decorate(function: Any) -> Any:
+        return Tool(name_of(function), read_only, enter).wrap(function)
+
+    return decorate if function is None else decorate(function)

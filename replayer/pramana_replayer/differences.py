@@ -1,0 +1,90 @@
+"""Where two values differ."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import zip_longest
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urlsplit
+
+import orjson
+
+from pramana_proto.http import Request
+from pramana_proto.values import plain
+from pramana_proto.words import Form, Kind
+
+ABSENT = {"$": "absent", "v": "<absent>"}
+_INCIDENTAL = ("order", "given", "bases")  # keys of a tagged value that are not part of it
+_CONTEXT = 60
+
+
+class Difference(NamedTuple):
+    path: str
+    old: Any  # trees; ABSENT where there is none
+    new: Any
+
+
+def differences(old: Any, new: Any, path: str = "", *, embedded: bool = False) -> Iterator[Difference]:
+    """Types count: 1, 1.0 and True all differ. With `embedded`, JSON within strings is compared by value."""
+    if type(old) is not type(new):
+        yield Difference(path, old, new)
+    elif isinstance(old, list):
+        for index, pair in enumerate(zip_longest(old, new, fillvalue=ABSENT)):
+            yield from differences(*pair, f"{path}[{index}]", embedded=embedded)
+    elif isinstance(old, dict):
+        yield from _in_dicts(old, new, path, embedded)
+    elif old != new:
+        if embedded and isinstance(old, str) and old[:1] in ("{", "["):
+            with suppress(orjson.JSONDecodeError):
+                if not any(differences(orjson.loads(old), orjson.loads(new), embedded=True)):
+                    return
+        yield Difference(path, old, new)
+
+
+def _in_dicts(old: dict[str, Any], new: dict[str, Any], path: str, embedded: bool) -> Iterator[Difference]:
+    tag = old.get("$")
+    if (tag, tag and old.get("type")) != (new.get("$"), tag and new.get("type")):
+        yield Difference(path, old, new)
+    elif tag == "error":
+        if old.get("text") != new.get("text"):
+            yield Difference(path, old, new)
+    else:
+        for key in old | new:
+            if not (tag and key in _INCIDENTAL):
+                inner = path if tag else f"{path}.{key}" if path else key
+                yield from differences(old.get(key, ABSENT), new.get(key, ABSENT), inner, embedded=embedded)
+
+
+def input_of(kind: str, form: str, model: str, payload: bytes) -> Any:
+    """A step's input as a value. Where a model is hosted is configuration, which a replay may well lack."""
+    if form != Form.HTTP:
+        return orjson.loads(payload)
+    request = Request.unpack(payload)
+    try:
+        body = orjson.loads(request.body)
+    except orjson.JSONDecodeError:
+        body = request.body.decode(errors="backslashreplace")
+    url = urlsplit(request.url)
+    place = {"model": model} if kind == Kind.MODEL else {"path": url.path}
+    rest = {"(query)": sorted(map(list, parse_qsl(url.query))), "(headers)": request.headers}
+    return place | (body if isinstance(body, dict) and "$" not in body else {"body": body}) | rest
+
+
+def shown(difference: Difference) -> tuple[Any, Any]:
+    """Old and new for people: long texts are cut to where they part, and types are named if only they differ."""
+    old, new = plain(difference.old), plain(difference.new)
+    if isinstance(old, str) and isinstance(new, str) and old != new:
+        same = next((at for at, pair in enumerate(zip_longest(old, new)) if pair[0] != pair[1]))
+        start = max(same - _CONTEXT, 0)
+        return _excerpt(old, start), _excerpt(new, start)
+    if old == new and type(old) is type(new):
+        return f"{old} ({_type(difference.old)})", f"{new} ({_type(difference.new)})"
+    return old, new
+
+
+def _excerpt(text: str, start: int) -> str:
+    end = start + 3 * _CONTEXT
+    return "…" * bool(start) + text[start:end] + "…" * (len(text) > end)
+
+
+def _type(tree: Any) -> str:
+    return str(tree.get("type") or tree.get("$") or "dict") if isinstance(tree, dict) else type(tree).__name__

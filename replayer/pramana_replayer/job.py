@@ -1,0 +1,48 @@
+"""What the runner gives the agent's process, and how that reports back: through files in a private folder."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+
+from pramana_proto.trace import Trace, read_trace
+from pramana_proto.v1.record_pb2 import Entries
+
+JOB = "PRAMANA_JOB"  # the folder
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+    driver: str  # `module:function` of ours, which takes the job and gives the process its driver
+    trace_id: str
+    options: dict[str, Any] = field(default_factory=dict)
+    children: dict[str, str] = field(default_factory=dict)  # the traces of child processes, by their links
+    prelude: str = ""  # the trace with the steps that the process took at start-up
+
+    def save(self) -> None:
+        (self.folder / "job").write_bytes(orjson.dumps(vars(self) | {"folder": None}))
+
+    @classmethod
+    def load(cls) -> Self:
+        folder = Path(os.environ[JOB])
+        return cls(**orjson.loads((folder / "job").read_bytes()) | {"folder": folder})
+
+    def add_trace(self, trace_id: str, entries: Iterable[bytes]) -> None:
+        (self.folder / f"trace-{trace_id}").write_bytes(Entries(entries=entries).SerializeToString())
+
+    def trace(self, trace_id: str = "") -> Trace:
+        trace_id = trace_id or self.trace_id
+        return read_trace(trace_id, Entries.FromString((self.folder / f"trace-{trace_id}").read_bytes()).entries)
+
+    def report(self, data: dict[str, Any]) -> None:
+        """Any process of the tree may report, more than once."""
+        with open(self.folder / "reports", "ab", buffering=0) as file:
+            file.write(orjson.dumps(data, option=orjson.OPT_APPEND_NEWLINE))
+
+    def reports(self) -> list[dict[str, Any]]:
+        file = self.folder / "reports"
+        return [orjson.loads(line) for line in file.read_bytes().split(b"\n")[:-1]] if file.exists() else []

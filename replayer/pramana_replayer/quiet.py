@@ -1,0 +1,47 @@
+"""Tells when the agent's threads have all come to rest."""
+
+import os
+import threading
+from time import monotonic, process_time, sleep
+
+_PATIENCE = 2.0
+_CAN_ASK = os.path.exists("/proc/self/task")
+
+
+class Quiet:
+    def __init__(self) -> None:
+        self._patience = _PATIENCE
+
+    def wait(self) -> None:
+        """Gives up on a thread that spins, and sooner each time."""
+        deadline, pause = monotonic() + self._patience, 0.00005
+        # Twice: between two looks, one thread may have woken another and gone to sleep.
+        while not (is_quiet() and is_quiet()):
+            if monotonic() > deadline:
+                self._patience = max(self._patience / 2, 0.01)
+                return
+            sleep(pause)
+            pause = min(pause * 1.5, 0.002)
+
+
+def is_quiet() -> bool:
+    if _CAN_ASK:
+        return all(_sleeps(thread.native_id) for thread in threading.enumerate())
+    before = process_time()
+    sleep(0.002)
+    return process_time() - before < 0.0003
+
+
+def _sleeps(thread: int | None) -> bool:
+    if thread is None:
+        return False  # it is starting
+    try:
+        descriptor = os.open(f"/proc/self/task/{thread}/stat", os.O_RDONLY)
+    except OSError:
+        return True
+    try:
+        return os.read(descriptor, 256).rpartition(b") ")[2][:1] not in (b"R", b"D")
+    except OSError:
+        return True
+    finally:
+        os.close(descriptor)

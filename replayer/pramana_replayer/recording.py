@@ -1,0 +1,45 @@
+"""Runs a command with recording on, as `opentelemetry-instrument` does."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pramana.startup import ANNOUNCE, pin_hash_seed
+
+
+@dataclass(frozen=True, slots=True)
+class Recorded:
+    exit_code: int
+    trace_ids: list[str]  # in the order in which they opened
+
+
+def record(command: Sequence[str]) -> Recorded:
+    os.environ.pop("PRAMANA_RECORD", None)
+    pin_hash_seed()
+    package = find_spec("opentelemetry.instrumentation")
+    assert package and package.submodule_search_locations
+    start_up = [os.path.join(folder, "auto_instrumentation") for folder in package.submodule_search_locations]
+    paths = [
+        *filter(os.path.isdir, start_up),
+        os.getcwd(),
+        *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)),
+    ]
+    with TemporaryDirectory(prefix="pramana-") as folder:
+        announced = Path(folder, "traces")
+        announced.touch()
+        process = subprocess.Popen(
+            command, env=os.environ | {"PYTHONPATH": os.pathsep.join(paths), ANNOUNCE: str(announced)}
+        )
+        # Ctrl-C reaches the program by itself, and it is for the program to say what that does.
+        interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        terminate = signal.signal(signal.SIGTERM, lambda *_: process.terminate())
+        try:
+            return Recorded(process.wait(), announced.read_text().split())
+        finally:
+            signal.signal(signal.SIGINT, interrupt)
+            signal.signal(signal.SIGTERM, terminate)

@@ -1,0 +1,68 @@
+"""What is run, and in which environment."""
+
+import os
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from pramana.placeholders import is_credential_name
+from pramana_proto.errors import UsageError
+from pramana_proto.trace import Trace
+
+_BOOT = Path(__file__).parent / "boot"
+_SKIPS_START_UP = re.compile(r"-[bBdOqsuvxP]*[IES]")
+_EXPORTERS_OFF = {"OTEL_SDK_DISABLED": "true"} | {f"OTEL_{s}_EXPORTER": "none" for s in ("TRACES", "METRICS", "LOGS")}
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A command, or else an entry point. Both come from the user: nothing is ever run on a trace's word."""
+
+    command: tuple[str, ...] = ()
+    entry: str = ""
+
+    def __post_init__(self) -> None:
+        if bool(self.command) == bool(self.entry):
+            raise UsageError("say what to run, with either `-- python agent.py` or `--entry module:function`")
+        if self.entry and not re.fullmatch(r".+:[\w.]+", self.entry):
+            raise UsageError(f"--entry takes MODULE:NAME, such as agent:handle, not {self.entry!r}")
+        if self.command and shutil.which(self.command[0]) is None:
+            raise UsageError(f"there is no command {self.command[0]!r}")
+
+    def __str__(self) -> str:
+        return f"--entry {self.entry}" if self.entry else f"-- {' '.join(self.command)}"
+
+    @property
+    def argv(self) -> list[str]:
+        return list(self.command) or [sys.executable, "-m", "pramana_replayer.entry"]
+
+    @property
+    def skips_start_up(self) -> str:
+        """The option, if any, with which Python would run the agent live and uninstrumented."""
+        for index, word in enumerate(self.command):
+            if re.fullmatch(r"python[\d.]*(\.exe)?", os.path.basename(word)):
+                for option in self.command[index + 1 :]:
+                    if _SKIPS_START_UP.match(option):
+                        return option
+                    if not option.startswith("-") or option in ("-m", "-c"):
+                        break
+        return ""
+
+
+def environment(trace: Trace, target: Target, *, stand_in_credentials: bool = True) -> dict[str, str]:
+    """The caller's own, with the recording's hash seed and time zone, and with nothing exported."""
+    found, opening = os.environ | _EXPORTERS_OFF, trace.open
+    found.pop("PRAMANA_PARENT", None)
+    paths = [str(_BOOT), os.getcwd(), *filter(None, found.get("PYTHONPATH", "").split(os.pathsep))]
+    found |= {"PYTHONPATH": os.pathsep.join(paths), "PRAMANA_DRIVER": "pramana_replayer.child:attach"}
+    found["PRAMANA_ENTRY"] = target.entry
+    found["PYTHONHASHSEED"] = opening.hash_seed if re.fullmatch(r"\d{1,10}", opening.hash_seed) else "0"
+    if re.fullmatch(r"[A-Za-z][\w+,:/-]*", opening.timezone):
+        found["TZ"] = opening.timezone
+    for number, group in enumerate(trace.credentials if stand_in_credentials else ()):
+        # SDKs refuse to start without a key. The trace chooses only among names that look like one.
+        for name in filter(is_credential_name, group.split(",")):
+            found[name] = found.get(name) or f"not-needed-in-a-replay-{number:03}"
+    return found
