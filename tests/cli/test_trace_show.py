@@ -97,6 +97,14 @@ def test_json_has_the_decisions_of_linked_traces_in_causal_order(project):
     assert refunded["site"] == {"module": "agent", "function": "handle", "file": "agent.py", "line": 10}
 
 
+def test_what_a_model_may_write_and_fast_json_libraries_refuse(project):
+    deep = json.loads("[" * 400 + "]" * 400)
+    stored(project, Scene().ask([said("user", "Pay.")], calls(("1", "pay", {"to": 10**30, "by": "\ud800", "x": deep}))))
+    assert f'pay(to={10**30}, by="\\ud800", x=[[[' in project.pramana("trace", "show", "last").stdout
+    [decision] = json.loads(project.pramana("trace", "show", "last", "--json").stdout)["decisions"]
+    assert decision["output"]["tool_calls"] == [{"name": "pay", "arguments": {"to": 10**30, "by": "\ud800", "x": deep}}]
+
+
 def test_an_unknown_ref_is_a_usage_error(project):
     stored(project, refund())
     assert "names no trace" in project.pramana("trace", "show", "nothing", expect=2).stderr
@@ -157,10 +165,10 @@ def test_the_conversation_timeline_and_diagram():
     ]
     triage, billing = two_processes()
     other = billing.id[:8]
-    assert body(family_of(triage, billing), "timeline", 41)[:3] == [
-        "              0                    9.0 ms",
-        "main          ···▒▒▒···░░░···░░░···▒▒▒···",
-        f"{other} main ······░░░···▒▒▒···░░░······",
+    assert body(family_of(triage, billing), "timeline", 35)[:3] == [
+        "              0              7.0 ms",
+        "main          ▒▒▒···░░░···░░░···▒▒▒",
+        f"{other} main ···░░░···▒▒▒···░░░···",
     ]
     assert body(family_of(triage, billing), "agents", 48) == [
         "triage                  billing",

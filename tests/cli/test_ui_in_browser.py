@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from pramana_cli.web.reports import comparison_page
+from pramana_cli.web.reports import comparison_page, replay_page
+from pramana_replayer.verdicts import Divergence, Replayed, Verdict
 from support.browser import chromium
 from support.data import data_lines
 from support.project import Project
@@ -142,6 +143,23 @@ def test_a_comparison_served_or_as_a_report(site, page, kind):
         assert page.locator("a:not([href^='#'])").count() == 0
         finding.get_by_role("link").click()
         expect(page.locator("details:target .finding")).to_be_visible()
+
+
+def test_a_replay_report_puts_the_worst_first_and_keeps_markup_as_text(site, page):
+    changed = Divergence("", "agent.py:41 in handle()", "tool refund", "amount", 20, 2000)
+    odd = Divergence(MARKUP, MARKUP, MARKUP), Divergence("", MARKUP, MARKUP, MARKUP, MARKUP, {MARKUP: 1})
+    results = [
+        Replayed("a" * 32, Verdict.EXACT, "fine"),
+        Replayed("b" * 32, Verdict.INCOMPLETE, MARKUP, odd, (MARKUP,), (MARKUP,), blocked=(MARKUP,), output=MARKUP),
+        Replayed("c" * 32, Verdict.DIVERGED, "checkout", (changed,), network_block="seccomp"),
+    ]
+    page.goto(site.project.write("replay.html", replay_page(results)).as_uri())
+    expect(page.locator(".group .badge")).to_have_text(["diverged", "incomplete", "exact"])
+    expect(page.locator(".count strong")).to_have_text(["1", "1", "0", "1"])
+    expect(page.locator(".group").first.locator("mark")).to_have_text(["amount", "20", "2000"])
+    expect(page.locator(".group").first).to_contain_text("network blocked by seccomp")
+    expect(page.locator(".group").nth(1)).to_contain_text(AS_TEXT)
+    assert page.locator("b, .stray").count() == 0
 
 
 def test_markup_markdown_and_escapes_stay_text(site, page):

@@ -136,7 +136,7 @@ def test_the_timeline_has_a_row_for_each_lane_and_a_track_for_each_overlap():
         [("outer", False), ("killed", True)],
         [("inner", False)],
     ]
-    assert (lanes[0].tracks[0][0].begin, lanes[0].tracks[0][0].end) == (1_000_000, 10_000_000)
+    assert (lanes[0].tracks[0][0].begin, lanes[0].tracks[0][0].end) == (0, 9_000_000)
 
 
 def test_a_crowded_timeline_joins_bars_and_hides_no_failure():

@@ -1,8 +1,7 @@
 import click
-import orjson
 
 from pramana_cli.selection import current_store
-from pramana_cli.views.as_json import as_json
+from pramana_cli.views.as_json import json_lines
 from pramana_cli.views.family import gather
 from pramana_cli.views.terminal.agents import agent_lines
 from pramana_cli.views.terminal.conversation import conversation_lines
@@ -34,7 +33,7 @@ def command(ref: str, view: str, full: bool, wants_json: bool) -> None:
     with current_store() as store:
         family = gather(store, [read_trace(chosen.id, chosen.entries()) for chosen in resolve(store, ref)])
     if wants_json:
-        click.echo(orjson.dumps(as_json(family), option=orjson.OPT_INDENT_2))
+        click.echo("\n".join(json_lines(family)))
     else:
         screen = Screen.of_stdout(full=full)
         click.echo("\n".join([*header_lines(family, screen), *VIEWS[view](family, screen)]))

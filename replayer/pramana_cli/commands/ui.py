@@ -7,7 +7,6 @@ import uvicorn
 
 from pramana_cli.selection import current_store
 from pramana_cli.web.app import application
-from pramana_exporter.settings import Settings
 from pramana_proto.errors import UsageError
 
 
@@ -25,7 +24,7 @@ def command(port: int, launch: bool) -> None:
     except OSError as error:
         raise UsageError(f"cannot listen on port {port}: {error.strerror}. Leave --port out for a free one") from error
     token = secrets.token_hex(16)
-    app = application(Settings.from_environment().store, token)
+    app = application(current_store, token)
     # The access log would hold the token.
     config = uvicorn.Config(app, log_level="warning", access_log=False, lifespan="off", ws="none", proxy_headers=False)
     address = f"http://127.0.0.1:{listener.getsockname()[1]}/{token}/"

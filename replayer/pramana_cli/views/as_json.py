@@ -1,5 +1,7 @@
 """A family of traces as `trace show --json` prints it."""
 
+import json
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,7 +13,20 @@ from pramana_cli.views.header import Header, header_of
 from pramana_proto.words import Event
 
 
-def as_json(family: Family) -> dict[str, Any]:
+def json_lines(family: Family) -> Iterator[str]:
+    """One JSON object, with a line for each field and each decision. It is all ASCII, so a terminal acts on none."""
+    yield "{"
+    fields = _document(family)
+    for number, (name, value) in enumerate(fields.items(), 1):
+        if isinstance(value, list) and value:
+            written = "[\n" + ",\n".join(f"    {json.dumps(item)}" for item in value) + "\n  ]"
+        else:
+            written = json.dumps(value)
+        yield f'  "{name}": {written}' + "," * (number < len(fields))
+    yield "}"
+
+
+def _document(family: Family) -> dict[str, Any]:
     described = [describe(family, happening) for happening in causal_order(family)]
     return _header(header_of(family.first)) | {
         "decisions": [_decision(one) for one in described if one.kind not in (Event.GAP, Event.NOTE)],
@@ -75,5 +90,5 @@ def _contents(**contents: Content | None) -> dict[str, Any]:
     return {name: content and content.data for name, content in contents.items()} | {"absent": absent}
 
 
-def _time(nanoseconds: int) -> datetime:
-    return datetime.fromtimestamp(nanoseconds / 1e9, UTC)
+def _time(nanoseconds: int) -> str:
+    return datetime.fromtimestamp(nanoseconds / 1e9, UTC).isoformat()

@@ -15,6 +15,7 @@ from pramana_proto import reads
 from pramana_proto.reads import Read
 from pramana_proto.trace import Step, Trace
 from pramana_proto.v1.record_pb2 import Record
+from pramana_proto.words import IMPORT_LANE
 
 
 class Happening(NamedTuple):
@@ -30,8 +31,9 @@ class Happening(NamedTuple):
 
 def causal_order(family: Family) -> list[Happening]:
     if len(family.traces) == 1:
-        return _in_chain_order(family.first)
-    queues = {trace.id: deque(own) for trace in family.traces if (own := _in_chain_order(trace))}
+        return _in_chain_order(family.first, imports=True)
+    chains = {trace.id: _in_chain_order(trace, imports=trace is family.first) for trace in family.traces}
+    queues = {trace_id: deque(own) for trace_id, own in chains.items() if own}
     started_by = {trace.id: place_of(trace.open.link) for trace in family.traces}
     for place, step in family.steps.items():
         if step.end is not None and step.end.link and not is_receive(step):
@@ -56,7 +58,8 @@ def causal_order(family: Family) -> list[Happening]:
     return ordered
 
 
-def _in_chain_order(trace: Trace) -> list[Happening]:
+def _in_chain_order(trace: Trace, *, imports: bool) -> list[Happening]:
+    """Every run of a process has a copy of the reads that were made on import, so one trace's are enough."""
     own = [Happening(trace, record.seq, record.time_ns, record) for record in (*trace.gaps, *trace.notes)]
     for step in trace.steps:
         # A receive usually starts to wait before its message is sent. It happens when the message arrives.
@@ -64,5 +67,7 @@ def _in_chain_order(trace: Trace) -> list[Happening]:
         own.append(Happening(trace, record.seq, record.time_ns, step))
     for batch, payload in trace.batches:  # the recorder writes a batch before the next step of any lane
         shown = filterfalse(is_bookkeeping, reads.unpack(payload.bytes()))
-        own += [Happening(trace, batch.seq, batch.time_ns, read) for read in shown]
+        own += [
+            Happening(trace, batch.seq, batch.time_ns, read) for read in shown if imports or read.lane != IMPORT_LANE
+        ]
     return sorted(own, key=attrgetter("seq"))

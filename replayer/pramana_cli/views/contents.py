@@ -1,16 +1,15 @@
 """Payloads as people read them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
-
-import orjson
 
 from pramana_cli.views import wording
 from pramana_proto.errors import DamagedError
 from pramana_proto.http import Reply, Request
-from pramana_proto.neutral import Answer, Message, ToolCall, read_answer, read_prompt
+from pramana_proto.neutral import Answer, Message, ToolCall, read_answer, read_prompt, wire
 from pramana_proto.trace import Payload, Step
 from pramana_proto.v1.record_pb2 import Record
 from pramana_proto.values import plain
@@ -45,7 +44,16 @@ def output_of(step: Step) -> Content | None:
         return None
     if step.start.form == Form.HTTP:
         return content(step.end, step.output, lambda payload: _reply(step, payload))
-    return content(step.end, step.output, lambda payload: result_of(payload.tree()))
+    output = content(step.end, step.output, lambda payload: result_of(payload.tree()))
+    is_send = step.start.kind == Kind.MESSAGE and step.start.name == "send"
+    return replace(output, line="") if is_send and output.data == {"value": None} else output
+
+
+def was_refused(step: Step) -> bool:
+    """An HTTP call with an error status, which for its client is a reply like any other."""
+    with suppress(DamagedError, TypeError):
+        return bool(step.start.form == Form.HTTP and step.output and Reply.unpack(step.output.bytes()).status >= 400)
+    return False
 
 
 def content(record: Record, payload: Payload | None, read: Callable[[Payload], Content]) -> Content:
@@ -122,7 +130,5 @@ def _reply(step: Step, payload: Payload) -> Content:
 
 
 def _body(body: bytes) -> Any:
-    try:
-        return orjson.loads(body)
-    except ValueError:
-        return body.decode(errors="replace")
+    data = wire.parsed(body)
+    return body.decode(errors="replace") if data is None else data

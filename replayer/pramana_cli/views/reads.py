@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import datetime
+from uuid import UUID
 
 from pramana_cli.views import wording
 from pramana_cli.views.contents import Content
@@ -18,7 +19,9 @@ _PICKS = re.compile(r"(random|secrets)\.(choice|choices|sample|shuffle)")
 
 
 def is_bookkeeping(read: Read) -> bool:
-    """It only holds a place in the order of a replay: the end of a lane, or of a wait that has no outcome."""
+    """It only serves replay: the number of a child process, the end of a lane, or of a wait without an outcome."""
+    if read.name == "child process":
+        return True
     return (
         read.name in ("waited", "wait end", "wait finish")
         and isinstance(read.value, list)
@@ -38,6 +41,8 @@ def value_of(read: Read) -> Content:
             return Content(line=f"placeholder {value}: the secret itself is never recorded", absent="secret")
         if name in _PER_SECOND:
             line = datetime.fromtimestamp(value / _PER_SECOND[name]).isoformat(" ", "milliseconds")
+        elif name == "uuid4" and isinstance(value, str) and len(value) == 32:  # its bytes, before the version is set
+            value = line = str(UUID(value, version=4))
         elif _PICKS.fullmatch(name):
             line = f"{'indexes' if isinstance(value, list) else 'index'} {line}"
         elif name.startswith("wait "):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
+from pramana_cli.views.contents import was_refused
 from pramana_cli.views.decisions import outcome_of, title_of
 from pramana_cli.views.family import Family, Place
 from pramana_cli.views.header import last_time
@@ -37,16 +38,20 @@ class Lane:
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
+    lead_in: int  # from the run's start to the first step, which in a script is mostly its imports
     span: int
     lanes: list[Lane]
 
 
 def timeline(family: Family, resolution: int) -> Timeline:
     """At most about `resolution` bars on a track, however many steps there are."""
-    spans = [(trace.open.time_ns, last_time(trace)) for trace in family.traces if trace.count]
-    origin = min((begin for begin, _ in spans), default=0)
-    span = max(max((end for _, end in spans), default=0) - origin, 1)
-    return Timeline(span, [lane for trace in family.traces for lane in _lanes(trace, origin, span / resolution)])
+    steps = [(step, last) for trace in family.traces for last in [last_time(trace)] for step in trace.steps]
+    gaps = [gap.time_ns for trace in family.traces for gap in trace.gaps]
+    origin = min([*gaps, *(step.start.time_ns for step, _ in steps)], default=0)
+    end = max([*gaps, *(step.end.time_ns if step.end else last for step, last in steps)], default=0)
+    span = max(end - origin, 1)
+    lanes = [lane for trace in family.traces for lane in _lanes(trace, origin, span / resolution)]
+    return Timeline(max(origin - family.first.open.time_ns, 0), span, lanes)
 
 
 def _lanes(trace: Trace, origin: int, grain: float) -> list[Lane]:
@@ -74,7 +79,8 @@ def _prefixes(lane: str) -> list[str]:
 
 def _bar(trace: Trace, step: Step, origin: int, last: int) -> Bar:
     begin, end = step.start.time_ns - origin, (step.end.time_ns if step.end else last) - origin
-    return Bar((trace.id, step.number), step.start.kind, title_of(step), begin, max(begin, end), outcome_of(step))
+    outcome = "refused" if was_refused(step) else outcome_of(step)
+    return Bar((trace.id, step.number), step.start.kind, title_of(step), begin, max(begin, end), outcome)
 
 
 def _tracks(bars: list[Bar], grain: float) -> list[list[Bar]]:

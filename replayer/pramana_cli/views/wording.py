@@ -1,13 +1,17 @@
 """Values, times and counts as the views write them."""
 
 from datetime import datetime
+from json import JSONEncoder
 from typing import Any
 
-import orjson
+# Not orjson: a model's arguments may hold integers of any size, and lone surrogates.
+_COMPACT = JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+_SORTED = JSONEncoder(ensure_ascii=False, sort_keys=True)
+_INDENTED = JSONEncoder(ensure_ascii=False, indent=2)
 
 
 def compact(value: Any, *, sort: bool = False) -> str:
-    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort else None).decode()
+    return _encoded(_SORTED if sort else _COMPACT, value)
 
 
 def literal(value: Any) -> str:
@@ -17,7 +21,7 @@ def literal(value: Any) -> str:
 
 def indented(value: Any) -> str:
     """Text as itself, and anything else as JSON."""
-    return value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+    return value if isinstance(value, str) else _encoded(_INDENTED, value)
 
 
 def readable(value: Any) -> str:
@@ -51,3 +55,10 @@ def duration(nanoseconds: float) -> str:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def _encoded(encoder: JSONEncoder, value: Any) -> str:
+    try:
+        return encoder.encode(value)
+    except RecursionError:
+        return "(nested too deeply to show)"

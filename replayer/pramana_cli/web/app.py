@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from http import HTTPStatus
-from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -15,7 +14,7 @@ from pramana_cli.web import comparison_pages, trace_pages
 from pramana_cli.web.guard import Guard
 from pramana_cli.web.rendering import render
 from pramana_cli.web.visit import Visit
-from pramana_exporter.store import open_store
+from pramana_exporter.store import Store
 from pramana_proto.errors import PramanaError, UnavailableError, UsageError
 
 PAGES: dict[str, Callable[..., Response]] = {
@@ -31,13 +30,13 @@ PAGES: dict[str, Callable[..., Response]] = {
 }
 
 
-def application(location: Path | str, token: str) -> ASGIApp:
+def application(open_store: Callable[[], Store], token: str) -> ASGIApp:
     root = f"/{token}"
 
     def route(path: str, page: Callable[..., Response]) -> Route:
         # A connection for each request: they run on several threads, and the store may not exist yet.
         def endpoint(request: Request) -> Response:
-            with open_store(location) as store:
+            with open_store() as store:
                 return page(Visit(store, root, request.query_params), **request.path_params)
 
         return Route(root + path, endpoint, methods=["GET"])

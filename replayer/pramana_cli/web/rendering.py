@@ -41,11 +41,11 @@ _environment.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "po
 _environment.globals |= {"marked": marked, "sides_of": sides_of, "meanings": MEANINGS}
 _environment.filters |= {
     "clip": _clip,
-    "compact": wording.compact,
     "counted": wording.counted,
     "duration": wording.duration,
     "indented": wording.indented,
     "moment": wording.moment,
+    "readable": wording.readable,
     "number": "{:,}".format,
 }
 

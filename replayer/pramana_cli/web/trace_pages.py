@@ -68,7 +68,9 @@ def conversation(visit: Visit, ref: str) -> Response:
 def lanes(visit: Visit, ref: str) -> Response:
     family = _family(visit, ref)
     shown = timeline(family, _BARS)
-    return _show(visit, family, "timeline", span=shown.span, page=page_of(shown.lanes, visit.page, ROWS))
+    return _show(
+        visit, family, "timeline", span=shown.span, lead_in=shown.lead_in, page=page_of(shown.lanes, visit.page, ROWS)
+    )
 
 
 def agents(visit: Visit, ref: str) -> Response:

@@ -62,6 +62,8 @@ def _facts(family: Family, one: Decision) -> Iterator[str]:
         yield f"agent {one.agent}"
     if one.lane not in ("", ROOT_LANE):
         yield f"lane {one.lane}"
+    if one.parent:
+        yield f"inside {family.label((one.trace, one.parent))}"
     if one.link:
         yield f"{'sent in' if one.link[1] else 'run'} {family.label(one.link)}"
     if one.took is not None:

@@ -31,6 +31,7 @@ def timeline_lines(family: Family, screen: Screen) -> Iterator[str]:
             label = name if number == 0 and cell_len(name) <= margin else ""
             yield screen.line(fit(label, margin + 1), *_track(track, room, shown.span))
     yield ""
+    yield from screen.paragraph("", f"0 is the first step, {duration(shown.lead_in)} into the run", "dim")
     key = [f"{mark} {kind}" for kind, mark in _MARKS.items()]
     yield from screen.paragraph("", "  ".join([*key, f"{_FAILED} failed, unfinished or gap"]), "dim")
 
