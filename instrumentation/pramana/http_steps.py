@@ -161,7 +161,7 @@ class HttpStep:
 
     def served(self, stream: Callable[..., Any]) -> Any:
         reply = self._reply
-        self._place.lane.backing_off = reply.status >= 400
+        self._place.lane.backing_off = reply.status >= 400 and not self.ticket.fresh
         if not reply.status:
             self.served_end()
         body = {"stream": stream(self)} if self._streamed else {"content": reply.body}
@@ -176,7 +176,7 @@ class HttpStep:
 
     def served_end(self) -> None:
         if self._reply.error:
-            self._place.lane.backing_off = True
+            self._place.lane.backing_off = not self.ticket.fresh
             error = from_tree(self._reply.error)
             if isinstance(error, self._module.RequestError):
                 error.request = self._request

@@ -65,6 +65,7 @@ class Ticket:
     number = 0  # the step's number in its trace
     outcome: str = Outcome.RETURNED
     payload = b""
+    fresh = False  # the payload has just come from the provider, so a retry's back-off is to be waited for
     link = ""  # for a receive: the send that it is to get
     # Set by whoever performs a stream. It finishes the step with what was read, should the run end first.
     cut_short: Callable[[], None] | None = None

@@ -72,7 +72,7 @@ def _verdict(trace: Trace, job: Job, ran: Ran) -> Replayed:
     if ran.exit_code is None:
         return _failed(trace, f"it did not finish in {ran.seconds:.0f} s")
     if not own:
-        return _failed(trace, _why_silent(trace, ran))
+        return _failed(trace, why_silent(trace, ran))
     if len(own) > 1:
         return _failed(trace, "the command took the recorded steps more than once")
     parts = own + [replayed for replayed, _ in reports if replayed.id != trace.id]
@@ -83,7 +83,7 @@ def _verdict(trace: Trace, job: Job, ran: Ran) -> Replayed:
     return replace(worst, id=trace.id, name=trace.open.name, drifts=drifts, served=sum(part.served for part in parts))
 
 
-def _why_silent(trace: Trace, ran: Ran) -> str:
+def why_silent(trace: Trace, ran: Ran) -> str:
     if not ran.all("attached"):
         return "the command never loaded the instrumentation: it must run a Python that has pramana-otel installed"
     if crashed := ran.all("crashed"):
