@@ -165,10 +165,10 @@ def test_the_conversation_timeline_and_diagram():
     ]
     triage, billing = two_processes()
     other = billing.id[:8]
-    assert body(family_of(triage, billing), "timeline", 35)[:3] == [
-        "              0              7.0 ms",
-        "main          ▒▒▒···░░░···░░░···▒▒▒",
-        f"{other} main ···░░░···▒▒▒···░░░···",
+    assert body(family_of(triage, billing), "timeline", 42)[:3] == [
+        "              0                     7.0 ms",
+        "main          ▒▒▒▒····░░░░····░░░░····▒▒▒▒",
+        f"{other} main ····░░░░····▒▒▒▒····░░░░····",
     ]
     assert body(family_of(triage, billing), "agents", 48) == [
         "triage                  billing",
