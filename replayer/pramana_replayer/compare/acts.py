@@ -87,6 +87,7 @@ class Act:
 
     halted: bool = False  # the sandbox stopped here
     ahead: str = ""  # the call that had to come first, if that is why
+    misuse: str = ""  # how the agent used a served result in another way than recorded, if that is why
     control: Control | None = None
     against: "Act | None" = None  # the recorded step whose request the control sent
 
@@ -122,11 +123,22 @@ def recorded_run(trace: Trace, ignored: Ignored, *, inside_tools: bool) -> tuple
             left_out += [act] * (act.kind == Kind.MODEL)
         else:
             run.acts.append(act)
-            if not (inside_tools or start.enter):
+            if not (start.enter or (inside_tools and start.kind == Kind.TOOL)):
                 hidden[start.step] = start.name
+    _mark_inner_messages(run.acts)
     if trace.result is not None:
         run.result = result(trace.open.kind, trace.result, ignored)
     return run, left_out
+
+
+def _mark_inner_messages(acts: list[Act]) -> None:
+    """Those with both ends in the run are performed, and so is a receive that came away empty from the same place."""
+    sends = {act.sent_by for act in acts}
+    places = {(act.site.identity, act.site.line) for act in acts if act.sent_by}
+    for act in acts:
+        if act.kind == Kind.MESSAGE:
+            empty = bool(act.error) and (act.site.identity, act.site.line) in places
+            act.entered |= bool(act.sent_by) or act.number in sends or empty
 
 
 def started(record: Record, payload: bytes, ignored: Ignored) -> Act:

@@ -110,7 +110,9 @@ def _aligned(
     for act in sorted(new, key=lambda act: act.end if act.kind == Kind.MODEL else act.start):
         if act.kind != Kind.MODEL:
             pair, _ = tools.place(act, turns.ids)
-            if act.halted and act.ahead and not pair.changes:
+            if act.misuse:
+                pair.changes.append(Change(How.CHANGED, f"the use of {subject(act)}", old="otherwise", new=act.misuse))
+            elif act.halted and act.ahead and not pair.changes:
                 pair.changes, pair.mild = [Change(How.MOVED, subject(act), old=act.ahead)], Outcome.REORDERED
             elif act.halted and not pair.changes:  # one attempt more than was recorded
                 pair.changes = [Change(How.ADDED, subject(act), new=shown(act.given.decided))]

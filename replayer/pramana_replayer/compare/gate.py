@@ -2,10 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 
+from pramana_proto.errors import UsageError
 from pramana_replayer.compare.comparison import Comparison
 from pramana_replayer.compare.outcomes import Outcome
 
 FINE, AGENT_FAILED, GATE_MET, NOT_COMPLETED = 0, 1, 5, 7
+
+
+def outcome_named(text: str) -> str:
+    word = text.strip().lower().replace("behavioral", "behavioural")
+    known = [outcome.value for outcome in Outcome if outcome is not Outcome.UNCHANGED]
+    if word not in known:
+        raise UsageError(f"--fail-on takes one of {', '.join(known)}, and not {text!r}")
+    return word
 
 
 def meets(fail_on: Sequence[str], findings: int, counts: Mapping[str, int]) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
+from pramana_proto.words import Kind
 from pramana_replayer.compare.acts import Act, Run
 from pramana_replayer.compare.order import related, superseded
 from pramana_replayer.compare.outcomes import Control, How, Verdict
@@ -18,6 +19,8 @@ class Referee:
         retried = superseded(recorded.acts)
         self._turns = Turns([act for act in recorded.acts if act not in retried])
         self._tools = Tools(recorded.acts)  # with the failed attempts, which are served like any other
+        inner = (act for act in recorded.acts if act.kind == Kind.MESSAGE and act.entered)
+        self._inner = {(act.agent, act.name, act.peer * (act.name == "send")) for act in inner}
         self._moved: dict[str, str] = {}
         self._flagged: set[str] = set()  # lanes with a standing root
 
@@ -29,10 +32,13 @@ class Referee:
     def recorded_for(self, live: Act, *, sandboxed: bool) -> Act | None:
         """The recorded step whose result fits this tool call or message. A sandbox halts where there is none."""
         pair, ahead = self._tools.place(live, self._turns.ids)
+        if live.kind == Kind.MESSAGE:
+            live.entered |= pair.old.entered if pair.old else (live.agent, live.name, live.peer) in self._inner
         first = subject(ahead) if ahead else self._moved.get(short_name(live.name), "")
         if not (pair.changes or first):
             return pair.old
-        self._flagged.add(live.lane)
+        if not (live.entered and live.name == "receive"):
+            self._flagged.add(live.lane)
         if sandboxed and not live.entered:
             live.halted, live.ahead = True, first
         return None

@@ -1,8 +1,11 @@
 """What a corpus holds, found before anything runs: for the notice, and for checking the options."""
 
 from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from pramana_proto.errors import DamagedError
 from pramana_proto.http import Reply, Request
 from pramana_proto.neutral import Usage, read_answer
 from pramana_proto.trace import Step, Trace
@@ -10,6 +13,8 @@ from pramana_proto.words import Form, Kind
 from pramana_replayer.compare.acts import NOT_GENERATION
 from pramana_replayer.compare.outcomes import Spend
 from pramana_replayer.compare.wording import short_name
+from pramana_replayer.refs import Selected
+from pramana_replayer.runner import load
 
 
 @dataclass(slots=True)
@@ -60,3 +65,11 @@ class Survey:
         if step.input and step.output and step.start.form == Form.HTTP:
             answer = read_answer(Request.unpack(step.input.bytes()), Reply.unpack(step.output.bytes()))
             self.asked |= {call.name for call in answer.tool_calls if not call.hosted} if answer else set()
+
+
+def survey_of(chosen: Iterable[Selected]) -> Survey:
+    survey = Survey()
+    for selected in chosen:
+        with suppress(DamagedError):  # its own comparison says so
+            survey.add(load(selected)[0])
+    return survey

@@ -47,6 +47,8 @@ class Tools:
         keys = _exact(live, given)
         fitting = (next((a for a in self._waiting.under(key) if a not in self._overtaken), None) for key in keys)
         old = self._order.choose(*fitting) or next(iter(self._waiting.under(keys[-1])), None) or self._same_tool(live)
+        if old is None and _came_away_empty(live):
+            return Pair(None, live, mild=Outcome.COSMETIC), None
         if old is None:
             return Pair(None, live, [Change(How.ADDED, subject(live), new=shown(given.decided))]), None
         ahead = self._ahead(old) if old.lane == live.lane else []
@@ -55,7 +57,11 @@ class Tools:
             self._in_lane.remove(act)
         self._overtaken.update(ahead)
         pair = Pair(old, live)
-        if live.name != "receive" or live.end != NEVER:
+        if _is_receive(live):
+            # What it gets is the sender's decision, or input. Which worker takes which message is no decision at all.
+            if live.end != NEVER and old.given != given:
+                pair.soften(Outcome.COSMETIC)
+        else:
             pair.changes += differences(subject(live), old.given.decided, given.decided)
             pair.reword_parts(subject(live), old.given, given)
         if live.end != NEVER and not live.halted:
@@ -64,7 +70,9 @@ class Tools:
 
     def missing(self) -> Iterator[Pair]:
         for act in self._steps:
-            if act in self._waiting:
+            if act in self._waiting and _came_away_empty(act):
+                yield Pair(act, None, mild=Outcome.COSMETIC)
+            elif act in self._waiting:
                 yield Pair(act, None, [Change(How.MISSING, subject(act), old=shown(act.given.decided))])
 
     def mark_moves(self, pairs: Sequence[Pair], acts: Sequence[Act], live: Order) -> None:
@@ -111,13 +119,22 @@ def _ordered(act: Act) -> bool:
     return act.kind == Kind.TOOL or not act.entered
 
 
+def _is_receive(act: Act) -> bool:
+    return (act.kind, act.name) == (Kind.MESSAGE, "receive")
+
+
+def _came_away_empty(act: Act) -> bool:
+    """How often a worker polls its queue depends on how long the model takes."""
+    return _is_receive(act) and act.entered and bool(act.error)
+
+
 def _identity(act: Act) -> Hashable:
-    return act.kind, act.agent, act.name, act.peer if act.name == "send" else ""
+    return act.kind, act.agent, act.name, _came_away_empty(act) if _is_receive(act) else act.peer
 
 
 def _exact(act: Act, given: Parted) -> list[Hashable]:
     # What a receive gets is not known when it starts.
-    key = _identity(act), "" if act.kind == Kind.MESSAGE and act.name == "receive" else given.key
+    key = _identity(act), _came_away_empty(act) if _is_receive(act) else given.key
     return [("exact", key, act.lane), ("exact", key)]
 
 

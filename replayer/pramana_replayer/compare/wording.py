@@ -28,9 +28,6 @@ class Ignored:
     """The rules of `--ignore`: TOOL.ARG, where ARG may go on into the value, and `*` stands for any one name."""
 
     def __init__(self, rules: Sequence[str] = ()) -> None:
-        for rule in rules:
-            if not re.fullmatch(r"[^.]+(\.[^.]+)+", rule):
-                raise UsageError(f"--ignore takes TOOL.ARG, such as notify.text, and not {rule!r}")
         self._rules = [re.sub(r"\[[\d*]*\]", "", rule) for rule in rules]
 
     def part(self, subject: str, data: Any, is_prose: Callable[[str], bool] | None = None) -> Parted:
@@ -58,6 +55,12 @@ class Ignored:
 
         decided = walk(data, "", rules) if rules or is_prose else data
         return Parted(decided, words, key_of(decided))
+
+
+def ignore_rule(text: str) -> str:
+    if not re.fullmatch(r"[^.]+(\.[^.]+)+", text.strip()):
+        raise UsageError(f"--ignore takes TOOL.ARG, such as notify.text, and not {text!r}")
+    return text.strip()
 
 
 def short_name(tool: str) -> str:

@@ -1,0 +1,139 @@
+"""Compares one trace, in a process tree of its own. It fails closed: a run that does not report was not compared."""
+
+import os
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from tempfile import TemporaryDirectory
+from time import time_ns
+
+import msgspec
+
+from pramana_exporter.store import Store
+from pramana_proto.errors import UsageError
+from pramana_proto.trace import Trace
+from pramana_proto.words import Kind, RunKind, Status
+from pramana_replayer import network, runner
+from pramana_replayer.compare import connector, stored
+from pramana_replayer.compare.allowance import Allowance
+from pramana_replayer.compare.comparison import Comparison, Heading, Options, to_json
+from pramana_replayer.compare.outcomes import How, Spend, TraceComparison
+from pramana_replayer.job import Job
+from pramana_replayer.refs import Selected
+from pramana_replayer.replay_mode import why_incomplete
+from pramana_replayer.replaying import cannot_replay, why_silent
+from pramana_replayer.runner import Ran
+from pramana_replayer.target import Target, environment
+
+_DRIVER = "pramana_replayer.compare.compare_mode:CompareDriver"
+
+
+def compare_all(
+    chosen: Sequence[Selected], store: Store, target: Target, options: Options, change_id: str
+) -> tuple[Comparison, bool]:
+    """The stored comparison, and whether Ctrl-C cut it short. Each trace is stored as soon as it is finished."""
+    heading = Heading(os.urandom(16).hex(), time_ns(), change_id, len(chosen), options)
+    comparison = stored.begin(store, heading)
+    with TemporaryDirectory(prefix="pramana-") as folder:
+        allowance = Allowance(os.path.join(folder, "calls"), options.max_calls)
+        comparer = Comparer(target, options, allowance, timeout=600, pass_through=len(chosen) == 1)
+        try:
+            for place, selected in enumerate(chosen):
+                stored.keep(store, heading.id, place, comparer.compare(selected, store))
+        except KeyboardInterrupt:
+            return comparison, True
+    return comparison, False
+
+
+@dataclass(frozen=True, slots=True)
+class Comparer:
+    target: Target
+    options: Options
+    allowance: Allowance
+    timeout: float | None = None
+    pass_through: bool = False  # the program's stdout and stderr
+
+    def compare(self, selected: Selected, store: Store) -> TraceComparison:
+        trace, entries = runner.load(selected)
+        compared = self._refusal(trace) or self._run(trace, entries, store)
+        return replace(compared, id=trace.id, name=trace.open.name, head=trace.head.hex())
+
+    def _refusal(self, trace: Trace) -> TraceComparison | None:
+        """The comparison, if there is one without running anything."""
+        calls_a_model = any(step.start.kind == Kind.MODEL for step in trace.steps)
+        if ":child-" in trace.open.link or (trace.open.kind == RunKind.LINKED and not calls_a_model):
+            return TraceComparison(trace.id)  # a child process is compared with its parent
+        if refusal := cannot_replay(trace, self.target):
+            problem = refusal.divergences[0].reason
+        elif trace.status is not Status.COMPLETE:
+            problem = why_incomplete(trace)[0].reason
+        elif trace.open.redactor and not os.environ.get("PRAMANA_REDACT"):
+            problem = f"it was recorded with PRAMANA_REDACT={trace.open.redactor}: set that for the comparison too"
+        elif self.allowance.used_up and calls_a_model:
+            problem = self.allowance.reason
+        else:
+            return None
+        return TraceComparison(trace.id, problem=problem)
+
+    def _run(self, trace: Trace, entries: list[bytes], store: Store) -> TraceComparison:
+        closed = not self.options.live_tools
+        given = {"asked": to_json(self.options), "tally": self.allowance.file}
+        env = environment(trace, self.target, stand_in_credentials=False)
+        with (
+            runner.prepared(_DRIVER, given, trace, entries, store) as job,
+            connector.serving(job.folder) if closed and network.seccomp() else nullcontext(),
+        ):
+            ran = runner.run(
+                job, self.target, env, timeout=self.timeout, pass_through=self.pass_through, block_network=closed
+            )
+        if usage := ran.all("usage"):
+            raise UsageError(usage[0])
+        live, control = (sum(msgspec.convert(ran.all(key), list[Spend]), Spend()) for key in ("live", "control"))
+        blocked, level = tuple(dict.fromkeys(ran.all("blocked"))), network.level() if closed else ""
+        return replace(_gathered(trace, job, ran), live=live, control=control, blocked=blocked, network=level)
+
+
+def _gathered(trace: Trace, job: Job, ran: Ran) -> TraceComparison:
+    reports = [(msgspec.convert(r["compared"], TraceComparison), r) for r in ran.reports if "compared" in r]
+    # A launcher that is written in Python reports too, having taken no step.
+    parts = [part for part, report in reports if report.get("steps", True) or part.id != trace.id]
+    own = [part for part in parts if part.id == trace.id]
+    if any("halted" in report for _, report in reports):
+        problem = ""
+    elif ran.exit_code is None:
+        problem = "it did not finish within the time limit"
+    elif not own and reports and not trace.steps:
+        parts, problem = [reports[-1][0]], ""
+    elif not own:
+        reason = _made_no_call(reports[-1][0]) if reports else why_silent(trace, ran) + _last_words(ran)
+        return TraceComparison(trace.id, problem=reason, agent_failed=True)
+    elif len(own) > 1:
+        problem = "the command took the recorded steps more than once"
+    else:
+        missing = set(job.children.values()) - {part.id for part in parts}
+        problem = "a child process of the recording did not run to its end" * bool(missing)
+    return _joined(trace.id, parts, problem)
+
+
+def _made_no_call(compared: TraceComparison) -> str:
+    errors = [str(change.new) for change in compared.steps[-1].changes if change.how is How.FAILED]
+    return ": ".join(["the agent made none of the recorded calls", *errors])
+
+
+def _last_words(ran: Ran) -> str:
+    lines = ran.output.strip().splitlines() if ran.all("crashed") else []
+    return f" ({lines[-1][:300]})" if lines else ""
+
+
+def _joined(trace_id: str, parts: list[TraceComparison], problem: str) -> TraceComparison:
+    """A trace's comparison together with those of its child processes."""
+    whole = TraceComparison(trace_id, problem=problem)
+    for part in parts:
+        added = ("compared", "findings", "noise", "prose", "steps", "not_exercised", "recorded")
+        whole = replace(
+            whole,
+            **{name: getattr(whole, name) + getattr(part, name) for name in added},
+            counts={outcome: count + part.counts[outcome] for outcome, count in whole.counts.items()},
+            problem=whole.problem or part.problem,
+        )
+    return whole

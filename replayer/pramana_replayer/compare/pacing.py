@@ -1,0 +1,61 @@
+"""Gives concurrent lanes their results in the recorded order, as far as the new run still has those steps.
+
+Otherwise a faster reply would reorder whatever the lanes share, such as a list of results, and that would be flagged.
+"""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from time import monotonic
+
+from pramana_replayer.compare.acts import CANCELLED, Act
+from pramana_replayer.compare.effects import Steps
+from pramana_replayer.compare.order import Order
+
+_POLL, _HEAD_START = 0.002, 0.005
+_IDLE = 0.5  # with no call under way for this long, the step that is waited for is not coming
+_LONGEST = 30.0  # the agent's own timeouts keep running meanwhile
+
+
+class Pacing:
+    def __init__(self, recorded: Sequence[Act]) -> None:
+        self._order = Order(recorded)
+        delivered = (act for act in recorded if act.error_kind != CANCELLED and not act.entered)
+        self._pending = OrderedDict.fromkeys(sorted(delivered, key=lambda act: act.end))
+        self._lock = threading.Lock()
+        self._latest, self._latest_lane = monotonic(), ""
+        self.under_way: set[Act] = set()  # live steps that are being performed
+
+    def turn_of(self, old: Act) -> Steps[None]:
+        began = monotonic()
+        while (ahead := self._ahead(old)) and monotonic() < began + _LONGEST:
+            if self.under_way:
+                self._latest = monotonic()
+            elif monotonic() > max(self._latest, began) + _IDLE:
+                break
+            yield _POLL
+        waited = monotonic() - began > _POLL
+        for act in ahead:
+            self.passed(act)
+        if (waited or self._latest_lane not in ("", old.lane)) and monotonic() < self._latest + _HEAD_START:
+            yield _HEAD_START  # for the lane that went just before, to act on its result
+
+    def passed(self, old: Act | None) -> None:
+        with self._lock:
+            self._latest = monotonic()
+            if old:
+                self._pending.pop(old, None)
+                self._latest_lane = old.lane
+
+    def _ahead(self, old: Act) -> list[Act]:
+        """What ended earlier beside it. What came before it in its own line of work is not going to come now."""
+        with self._lock:
+            earlier = []
+            for act in self._pending:
+                if act.end >= old.end:
+                    break
+                earlier.append(act)
+            for act in earlier:
+                if act.lane == old.lane or self._order.precedes(act, old):
+                    del self._pending[act]
+            return [act for act in earlier if act in self._pending]
