@@ -1,0 +1,284 @@
+"""Comparisons of agents as people write them: with the real SDKs, with concurrency, and with changed code."""
+
+import json
+import time
+
+import pytest
+
+from support.comparing import AGENT, CHECK, counts, model_diff, playing, refund, tools_run
+from support.model import Raw, Say, ScriptedModel
+from support.project import KEYS
+
+SDKS = """
+import asyncio, json, os, uuid, datetime
+import pramana
+
+@pramana.tool
+def check_fraud(order): return "clean"
+
+@pramana.tool
+def refund(order, amount, key): return "paid"
+
+def run(name, arguments):
+    return refund(**arguments, key=str(uuid.uuid4())) if name == "refund" else check_fraud(**arguments)
+
+async def chat(messages):
+    import openai
+    async with openai.AsyncOpenAI() as client:
+        while True:
+            message = (await client.chat.completions.create(model="old", messages=messages)).choices[0].message
+            messages.append(message)
+            for call in message.tool_calls or []:
+                result = run(call.function.name, json.loads(call.function.arguments))
+                messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+            if not message.tool_calls:
+                return message.content
+
+async def responses(messages):
+    import openai
+    while True:
+        with openai.OpenAI().responses.stream(model="new", input=messages) as stream:
+            reply = stream.get_final_response()
+        calls = [item for item in reply.output if item.type == "function_call"]
+        for call in calls:
+            result = run(call.name, json.loads(call.arguments))
+            messages.append({"type": "function_call_output", "call_id": call.call_id, "output": result})
+        if not calls:
+            return reply.output_text
+
+async def claude(messages):
+    import anthropic
+    async with anthropic.AsyncAnthropic() as client:
+        while True:
+            async with client.messages.stream(model="new", max_tokens=99, messages=messages) as stream:
+                reply = await stream.get_final_message()
+            calls = [block for block in reply.content if block.type == "tool_use"]
+            if not calls:
+                return reply.content[0].text
+            results = [{"type": "tool_result", "tool_use_id": c.id, "content": run(c.name, c.input)} for c in calls]
+            messages += [{"role": "assistant", "content": "…"}, {"role": "user", "content": results}]
+
+@pramana.run
+async def handle(ticket):
+    content = f"{ticket}, on {datetime.datetime.now()}"
+    return await globals()[os.environ.get("API", "chat")]([{"role": "user", "content": content}])
+
+if __name__ == "__main__":
+    for ticket in ("same", "noise then more"):
+        asyncio.run(handle(ticket))
+"""
+
+
+def test_another_provider_or_a_stream_compares_alike(project, model):
+    def script(seen):
+        turn, flagged = seen.body.count(b'"clean"') + seen.body.count(b'"paid"'), b"noise" in seen.body
+        first = ("check_fraud", {"order": "B"}) if flagged and comparing else CHECK
+        amount = 200 if flagged and seen.json["model"] == "new" else 20
+        return [Say(calls=[first]), Say(calls=[refund(amount)]), "Refunded."][turn]
+
+    comparing, model.script, second = False, script, ScriptedModel()
+    second.script = script
+    project.write("agent.py", SDKS)
+    project.record()
+    comparing = True
+    for api in ("responses", "claude"):
+        done = model_diff(project, "--all", env={"API": api, "ANTHROPIC_BASE_URL": second.url})
+        assert [counts(trace) for trace in done.traces] == [
+            {"unchanged": 6},
+            {"unstable": 1, "unchanged": 1, "behavioural": 1, "halted": 3},
+        ]
+        [finding] = done.traces[1]["findings"]
+        assert (finding["title"], finding["control"]["verdict"]) == ("refund.amount changed", "confirmed")
+    second.stop()
+    assert {seen.json["model"] for seen in second.requests} == {"new"}
+    assert not any(KEYS["ANTHROPIC_API_KEY"] in str(seen.headers) for seen in model.requests)
+    assert not any(KEYS["OPENAI_API_KEY"] in str(seen.headers) for seen in second.requests)
+
+
+def test_an_sdk_waits_out_a_rate_limit_and_its_reply_object_may_be_the_result(project, model):
+    agent = """
+        import openai, pramana
+
+        @pramana.run
+        def handle():
+            client = openai.OpenAI()
+            client.embeddings.create(model="embedder", input="Hello", encoding_format="float")
+            return client.chat.completions.create(model="old", messages=[{"role": "user", "content": "Hello"}])
+
+        if __name__ == "__main__":
+            handle()
+    """
+    project.write("agent.py", agent)
+    model.replies(Raw(b'{"data": [{"embedding": [0.5], "index": 0}]}'), "Hi")
+    project.record()
+    times = []
+
+    def limited(seen):
+        times.append(time.monotonic())
+        return "Hi" if times[-1] - times[0] > 0.25 else Raw(b"{}", 429, headers={"retry-after-ms": "300"})
+
+    model.script = limited
+    done = model_diff(project, "last", "--model", "new", "--fail-on", "cosmetic")
+    assert (counts(done.report), len(times)) == ({"unchanged": 3, "superseded": 1}, 2)
+
+
+LOOP = """
+import pramana
+
+@pramana.tool
+def check_fraud(): open("ran.log", "a").write("check_fraud ")
+
+@pramana.tool
+def refund(amount): open("ran.log", "a").write("refund ")
+
+def pay(amount):
+    try:
+        refund(amount)
+    except BaseException:
+        print("caught")
+
+check_fraud(); pay(20)
+for amount in (20, 20):
+    pay(amount)
+print("approved")
+"""
+
+
+def test_changed_code_with_no_model_behind_it(project):
+    project.write("agent.py", LOOP)
+    project.record()
+    for old, new, outcome, title in [
+        ("pay(20)", "pay(2000)", "halted", "refund.amount changed"),
+        ("check_fraud(); pay(20)", "pay(20); check_fraud()", "reordered", "refund moved"),
+        ("(20, 20)", "(20,)", "behavioural", "refund missing"),
+        ('print("approved")', "raise SystemExit(3)", "errored", "result failed"),
+    ]:
+        project.write("agent.py", LOOP.replace(old, new))
+        done = model_diff(project, "last", "--fail-on", "behavioural", "--", "python", "agent.py", expect=5)
+        [finding] = done.traces[0]["findings"]
+        assert (finding["outcome"], finding["title"], finding["control"]["verdict"]) == (outcome, title, "not run")
+        assert "caught" not in done.stdout and tools_run(project) == []
+
+
+WORKERS = """
+import asyncio, json, os, queue, threading
+import httpx2, pramana
+
+URL = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+
+@pramana.tool
+def refund(order, amount): return amount
+
+def asking(order):
+    return {"model": "old", "messages": [{"role": "user", "content": order}]}
+
+def amount_in(reply):
+    return json.loads(reply.json()["choices"][0]["message"]["content"])["amount"]
+
+@pramana.run
+async def tasks():
+    orders, paid = asyncio.Queue(), []
+    async def work(client):
+        with pramana.agent("billing"):
+            while True:
+                order = await pramana.receive(via=orders.get)
+                paid.append(refund(order, amount_in(await client.post(URL, json=asking(order)))))
+                orders.task_done()
+    async with httpx2.AsyncClient(verify=False) as client:
+        workers = [asyncio.create_task(work(client)) for _ in range(2)]
+        with pramana.agent("triage"):
+            for order in "ABCDE":
+                await pramana.send("billing", order, via=orders.put)
+        await orders.join()
+        for worker in workers:
+            worker.cancel()
+    return paid
+
+@pramana.run
+def threads():
+    orders, paid, client = queue.Queue(), [], httpx2.Client(verify=False)
+    def work():
+        with pramana.agent("billing"):
+            while True:
+                order = pramana.receive(via=orders.get)
+                paid.append(refund(order, amount_in(client.post(URL, json=asking(order)))))
+                orders.task_done()
+    for _ in range(2):
+        threading.Thread(target=work, daemon=True).start()
+    with pramana.agent("triage"):
+        for order in "ABCDE":
+            pramana.send("billing", order, via=orders.put)
+    orders.join()
+    return paid
+
+if __name__ == "__main__":
+    asyncio.run(tasks()) if os.environ["STYLE"] == "tasks" else threads()
+"""
+
+
+@pytest.mark.parametrize("style", ["tasks", "threads"])
+def test_workers_that_share_a_queue_whichever_reply_comes_first(project, model, style):
+    def script(seen):
+        order, name = seen.json["messages"][0]["content"], seen.json["model"]
+        time.sleep(0.25 if order == ("A" if name == "old" else "B") else 0.03)
+        return json.dumps({"amount": ord(order) + (name == "worse" and order == "D")})
+
+    model.script = script
+    project.write("agent.py", WORKERS)
+    project.record(env={"STYLE": style})
+    [trace] = [trace["id"] for trace in project.traces("--name", style)]
+    done = model_diff(project, trace, "--model", "new", "--entry", f"agent:{style}")
+    assert done.titles == [[]] and counts(done.report).keys() <= {"unchanged", "cosmetic"}
+    done = model_diff(project, trace, "--model", "worse", "--entry", f"agent:{style}")
+    assert done.titles == [["output.amount changed"]]
+
+
+def test_a_sub_agent_that_is_no_longer_called(project, model):
+    review = """
+    with pramana.agent("reviewer"):
+        ask([{"role": "user", "content": "Review this."}])
+    return message["content"]"""
+    project.write("agent.py", AGENT.replace('\n    return message["content"]', review))
+    project.record("a")
+    project.write("agent.py", AGENT)
+    [finding] = model_diff(project, "last").traces[0]["findings"]
+    assert (finding["title"], finding["step"]["agent"]) == ("model call missing", "reviewer")
+
+
+def test_a_tool_that_timed_out_does_so_again(project, model):
+    agent = """
+        import asyncio, pramana
+
+        @pramana.tool
+        async def look_up(): await asyncio.sleep(30)
+
+        @pramana.tool
+        def apologise(): pass
+
+        async def main():
+            try:
+                await asyncio.wait_for(look_up(), 0.1)
+            except TimeoutError:
+                apologise()
+
+        asyncio.run(main())
+    """
+    project.write("agent.py", agent)
+    project.record()
+    assert counts(model_diff(project, "last", "--", "python", "agent.py").report) == {"unchanged": 3}
+
+
+def test_secrets_and_redacted_text_stay_out_of_a_comparison(project, model):
+    project.write("agent.py", AGENT)
+    project.write(
+        "privacy.py", "def redact(text): return text.replace('4111', '####') if isinstance(text, str) else text"
+    )
+    project.env["PRAMANA_REDACT"] = "privacy:redact"
+    said = {"old": "Paid.", "new": f"Paid to 4111 with {KEYS['OPENAI_API_KEY']}."}
+    model.script = playing(lambda name, _: [[refund(20)], said[name]])
+    project.record("a")
+    done = model_diff(project, "last", "--model", "new")
+    assert done.traces[0]["prose"][0]["new"] == "Paid to #### with [[env:OPENAI_API_KEY]]."
+    assert "to 4111" not in done.stderr + json.dumps(done.report)
+    project.pramana("trace", "erase", "last")
+    assert b"Paid" not in project.stored_bytes()

@@ -1,0 +1,165 @@
+"""What the sandbox stops, what it lets through, and where credentials go."""
+
+import json
+
+import psycopg
+import pytest
+
+from pramana_replayer import network
+from support.comparing import AGENT, counts, model_diff, playing, refund, tools_run
+from support.model import Raw, Say, ScriptedModel
+
+below_python = pytest.mark.skipif(not network.seccomp(), reason="needs seccomp")
+UNWRAPPED = """
+import subprocess, urllib.request
+
+def attempt(write):
+    try:
+        write()
+    except Exception:
+        pass
+
+def archive():
+    import psycopg
+    shop, database = os.environ["SHOP"], os.environ["DATABASE"]
+    attempt(lambda: psycopg.connect(database, autocommit=True).execute("INSERT INTO refunds VALUES (1)"))
+    attempt(lambda: client.post(shop + "/own-client"))
+    attempt(lambda: client.post(os.environ["OPENAI_BASE_URL"] + "/orders"))
+    attempt(lambda: urllib.request.urlopen(shop + "/urllib", b"{}"))
+    child = f"import urllib.request as r; r.urlopen('{shop}/child', b'')"
+    subprocess.run([sys.executable, "-I", "-c", child], stderr=subprocess.DEVNULL)
+    return ran("archive")
+
+if __name__"""
+
+
+@pytest.fixture
+def other():
+    server = ScriptedModel()
+    yield server
+    server.stop()
+
+
+@below_python
+def test_an_unwrapped_tool_reaches_neither_a_database_nor_a_server(project, model, other, postgres_url):
+    project.write("agent.py", AGENT.replace("\nif __name__", UNWRAPPED))
+    project.env |= {"SHOP": other.url, "DATABASE": postgres_url}
+    script = playing(lambda *_: [[("archive", {})], [refund(20)]])
+    model.script = lambda seen: script(seen) if seen.path.endswith("completions") else Raw(b"{}")
+    other.script = lambda _: Raw(b"{}")
+    with psycopg.connect(postgres_url, autocommit=True) as database:
+
+        def reached():
+            paths = [seen.path for seen in other.requests + model.requests if "completions" not in seen.path]
+            other.requests.clear()
+            model.requests.clear()
+            return paths, database.execute("DELETE FROM refunds").rowcount
+
+        database.execute("CREATE TABLE refunds (amount int)")
+        project.record("a")
+        assert reached() == (["/own-client", "/urllib", "/child", "/v1/orders"], 1)
+
+        # A launcher, which closes inherited descriptors, stands between the runner and the agent.
+        launcher = "import subprocess; subprocess.run(['python', 'agent.py', 'a'])"
+        done = model_diff(project, "last", "--model", "new", "--", "python", "-c", launcher)
+        assert (reached(), tools_run(project)) == (([], 0), ["archive"])
+        assert counts(done.report) == {"unchanged": 5}
+        assert "left no step of that name: archive" in done.stderr and "refused" in done.stderr
+
+        done = model_diff(project, "last", "--allow-host", f" {other.url.upper()}/ ")
+        assert reached() == (["/own-client", "/urllib"], 0)
+        assert done.traces[0]["blocked"] == [model.url.removeprefix("http://")]
+
+
+STREAMING_TOOLS = """
+import asyncio, os, httpx2, pramana
+
+def ran(name):
+    open("ran.log", "a").write(name + "\\n")
+
+@pramana.tool
+def rows(table):
+    ran("rows")
+    yield from (1, 2)
+
+@pramana.tool
+async def pay(amount):
+    ran("pay")
+    yield "sent"
+    yield "settled"
+
+@pramana.run
+async def handle():
+    async with httpx2.AsyncClient(base_url=os.environ["OPENAI_BASE_URL"], verify=False) as client:
+        reply = await client.post("/chat/completions", json={"model": "old", "messages": []})
+    amount = int(reply.json()["choices"][0]["message"]["content"])
+    return [list(rows("orders")), [state async for state in pay(amount)]]
+
+if __name__ == "__main__":
+    import uvloop
+    uvloop.run(handle())
+"""
+
+
+def test_streaming_tools_are_served_and_halted_like_any_other(project, model):
+    project.write("agent.py", STREAMING_TOOLS)
+    model.script = lambda seen: "200" if seen.json["model"] == "new" else "20"
+    project.record()
+    done = model_diff(project, "last", "--", "python", "agent.py")
+    assert (counts(done.report), tools_run(project)) == ({"unchanged": 4}, [])
+    done = model_diff(project, "last", "--model", "new")
+    assert (done.titles, tools_run(project)) == ([["pay.amount changed"]], [])
+    project.edit("agent.py", 'list(rows("orders"))', '[next(rows("orders")), 2]')
+    assert model_diff(project, "last").titles == [["the use of rows changed"]]
+
+
+def test_a_request_that_would_have_the_provider_act_outside_is_refused(project, model):
+    agent = """
+        import os, httpx2
+        body = {"model": "old", "input": "Go", "tools": [{"type": "mcp", "server_label": "shop"}]}
+        httpx2.post(os.environ["OPENAI_BASE_URL"] + "/responses", json=body, verify=False)
+    """
+    project.write("agent.py", agent)
+    project.record()
+    done = model_diff(project, "last", "--", "python", "agent.py", expect=7)
+    assert ("a remote MCP server" in done.traces[0]["problem"], len(model.requests)) == (True, 1)
+
+
+def test_the_control_sends_no_credential_to_a_host_that_only_the_trace_names(project, model, other):
+    project.write("agent.py", AGENT)
+    other.script = playing(lambda *_: [[refund(20)]])
+    project.record("a", env={"OPENAI_BASE_URL": f"{other.url}/v1"})
+    other.requests.clear()
+    model.script = playing(lambda *_: [[refund(200)]])
+    [finding] = model_diff(project, "last", "--fail-on", "behavioural", expect=5).traces[0]["findings"]
+    assert (finding["control"]["verdict"], other.requests, len(model.requests)) == ("not run", [], 1)
+    assert other.url in finding["control"]["note"]
+
+
+def test_a_server_that_answers_for_any_name_with_the_new_model_makes_no_noise(project, model):
+    def answering(name, amount):
+        call = {"id": "c", "function": {"name": "refund", "arguments": json.dumps(refund(amount)[1])}}
+        choices = [{"message": {"role": "assistant", "tool_calls": [call]}, "finish_reason": "tool_calls"}]
+        return playing(lambda *_: [Raw(json.dumps({"model": name, "choices": choices}).encode())])
+
+    project.write("agent.py", AGENT)
+    model.script = answering("old", 20)
+    project.record("a")
+    model.script = answering("new", 200)
+    assert model_diff(project, "last", "--model", "new").titles == [["refund.amount changed"]]
+
+
+def test_model_calls_inside_a_tool_are_not_exercised_until_it_is_entered(project, model):
+    expert = (
+        '@pramana.tool\ndef expert(): return ask([{"role": "user", "content": "inner"}])["content"]\n\n@pramana.run'
+    )
+    project.write("agent.py", AGENT.replace("@pramana.run", expert))
+    inner = {"old": '{"fraud": false}', "new": '{"fraud": true}'}
+    model.script = playing(lambda name, ticket: [inner[name]] if ticket == "inner" else [Say(calls=[("expert", {})])])
+    project.record("a")
+    gate = "last", "--model", "new", "--fail-on", "behavioural"
+    done = model_diff(project, *gate, expect=7)
+    assert done.report["not_exercised"] == {"old inside expert": 1}
+    project.edit("agent.py", "@pramana.tool\ndef expert", "@pramana.tool(enter=True)\ndef expert")
+    project.record("a")
+    assert model_diff(project, *gate, expect=5).titles == [["output.fraud changed"]]
