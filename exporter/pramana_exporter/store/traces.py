@@ -70,14 +70,10 @@ class Store:
 
     def find(self, wanted: Filter) -> list[Summary]:
         """Newest first."""
-        labelled = "id IN (SELECT trace_id FROM labels WHERE kind = '{}' AND value = ?)"
         tests: dict[str, Any] = {
             "started >= ?": wanted.since,
             "started < ?": wanted.until,
             "name = ?": wanted.name,
-            labelled.format("model"): wanted.model,
-            labelled.format("tool"): wanted.tool,
-            labelled.format("sender"): wanted.received_from,
             "id >= ?": wanted.id_prefix,
             "id < ?": wanted.id_prefix and wanted.id_prefix + "g",
             _IN_OTEL_TRACE: wanted.otel_trace_id,
@@ -88,10 +84,17 @@ class Store:
             for test, value in tests.items()
             if value is not None
         }
-        where = f"WHERE {' AND '.join(given)}" if given else ""
+        conditions, values = list(given), list(given.values())
+        labels = {"model": wanted.model, "tool": wanted.tool, "sender": wanted.received_from}
+        if named := {kind: indexable(value) for kind, value in labels.items() if value is not None}:
+            # As one set: given two conditions, PostgreSQL tries both on every trace.
+            sets = (f"SELECT trace_id FROM labels WHERE kind = '{kind}' AND value = ?" for kind in named)
+            conditions.append(f"id IN ({' INTERSECT '.join(sets)})")
+            values += named.values()
+        where = f"WHERE {' AND '.join(conditions)}" if conditions else ""
         limit = (1 << 62) if wanted.limit is None else wanted.limit
         query = f"{SELECT} {where} ORDER BY started DESC, id LIMIT ? OFFSET ?"
-        return [Summary(*row) for row in self.database.query(query, (*given.values(), limit, wanted.offset))]
+        return [Summary(*row) for row in self.database.query(query, (*values, limit, wanted.offset))]
 
     def entries(self, trace_id: str) -> Generator[bytes, None, None]:
         """A trace's serialised entries in order, in constant memory. It is for the reader to check their chain.
