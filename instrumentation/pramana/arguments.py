@@ -24,7 +24,7 @@ _RECEIVERS = ("self", "cls")
 
 class Parameters:
     def __init__(self, function: Any) -> None:
-        self._function = getattr(function, "__func__", function) if type(function) is classmethod else function
+        self._function: Any = getattr(function, "__func__", function) if type(function) is classmethod else function
 
     @cached_property
     def signature(self) -> inspect.Signature | None:

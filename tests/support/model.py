@@ -99,10 +99,10 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_DELETE = do_POST
 
 
-def render(seen, say):
+def render(seen, say, number=None):
     path = seen.path.partition("?")[0]
     speak = _chat if path.endswith("/completions") else _responses if path.endswith("/responses") else _anthropic
-    whole, events = speak(seen.json.get("model", "scripted"), say, next(_ids))
+    whole, events = speak(seen.json.get("model", "scripted"), say, number or next(_ids))
     if not seen.json.get("stream"):
         return Raw(json.dumps(whole).encode())
     pieces = [(f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n" for e in events]

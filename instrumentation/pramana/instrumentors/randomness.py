@@ -28,6 +28,7 @@ _NUMBERS = (
 )
 _PICKS = ("choice", "choices", "sample", "shuffle")
 _SMALLEST_TOKEN = 10**4  # possible values; a draw from fewer is a choice, and is recorded as one
+_TOKEN_BYTES = range(3, 1025)  # more than that is data, such as padding
 _SHORTEST_PASSWORD = 4
 
 DRAW = Source(Kind.RANDOM, lambda now, generator, draw: draw(generator))
@@ -171,7 +172,7 @@ def _keep_secret(name: str, args: tuple[Any, ...], value: Any, found: Any, frame
     def label() -> int:
         return int(found[0].read(_LABEL, "secret", *found[1:], next, secrets.labels) if found else next(secrets.labels))
 
-    if isinstance(value, bytes) and 256 ** len(value) > _SMALLEST_TOKEN * 10:
+    if isinstance(value, bytes) and len(value) in _TOKEN_BYTES:
         secrets.add_token(label(), value)
     elif name in ("randint", "randrange", "getrandbits") and (top := _top(name, args)) >= _SMALLEST_TOKEN - 1:
         secrets.add_token(label(), value, len(str(top)))

@@ -1,25 +1,32 @@
 """Trees to values, from classes that are already imported."""
 
 import builtins
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
 from pramana_proto.errors import DamagedError
 from pramana_proto.origin import class_name
 from pramana_proto.values.encode import ERROR_FIELDS
-from pramana_proto.values.known import BY_TAG
+from pramana_proto.values.known import BY_TAG, exactly
 from pramana_proto.values.shapes import Shape, container_of, set_state, shape_of, state_of
 from pramana_proto.values.stand_ins import Inert, stand_in_class
 
 _classes: dict[str, type] = {}
+# Names that the tree being rebuilt has searched for in vain. A search takes milliseconds, and a list repeats its name.
+_absent: ContextVar[set[str]] = ContextVar("absent")
 
 
 def from_tree(tree: Any) -> Any:
+    token = _absent.set(set())
     try:
         return _decode(tree)
     except Exception as error:
         raise DamagedError(f"a recorded value cannot be rebuilt: {type(error).__name__}: {error}") from error
+    finally:
+        _absent.reset(token)
 
 
 def restore(target: Any, source: Any) -> Any:
@@ -78,12 +85,15 @@ def _decode(tree: Any) -> Any:
         return {key: _decode(item) for key, item in tree.items()}
     if tag in _TAGS:
         return _TAGS[tag](tree)
-    return BY_TAG[tag].rebuild(_decode(tree["v"]))
+    if type(described := _decode(tree["v"])) is range:
+        raise TypeError(f"a {tag} is not made of a range")
+    return BY_TAG[tag].rebuild(described)
 
 
 def _find(name: str, shape: Shape) -> Any:
     """Search the classes that exist, which also finds local ones and never triggers a lazy import."""
-    if name not in _classes:
+    if name not in _classes and name not in _absent.get():
+        _absent.get().add(name)
         qualified, seen, pending = name.partition(":")[2], set(), [object]
         while pending:
             for cls in type.__subclasses__(pending.pop()):
@@ -114,8 +124,8 @@ def _model(tree: Any) -> Any:
     cls = _find(tree["type"], Shape.MODEL)
     value = object.__new__(cls) if cls else _stand_in(tree)
     internals = {
-        "__pydantic_fields_set__": set(tree["given"]),
-        "__pydantic_extra__": _decode(tree.get("extra")),
+        "__pydantic_fields_set__": {exactly(str, name) for name in tree["given"]},
+        "__pydantic_extra__": exactly(dict, _decode(tree["extra"])) if "extra" in tree else None,
         "__pydantic_private__": _decode(tree.get("private")),
     }
     set_state(value, _decode(tree["v"]) | internals)
@@ -163,9 +173,14 @@ def _error(tree: Any) -> BaseException:
 
 
 def _fill(cls: Any, tree: Any) -> BaseException:
-    args, state = _decode(tree["v"]), _decode(tree["state"])
+    args, state = exactly(list, _decode(tree["v"])), _decode(tree["state"])
+    if cls.__module__.startswith("pydantic_core") and "errors" in state:
+        return _validation_error(cls, state)
     built_in: Any = next(base for base in cls.__mro__ if vars(builtins).get(base.__name__) is base)
-    error: BaseException = built_in.__new__(cls, *(args if issubclass(cls, BaseExceptionGroup) else ()))
+    grouped = issubclass(cls, BaseExceptionGroup)
+    if grouped and range in map(type, args):
+        raise TypeError("a group is not made of a range")
+    error: BaseException = built_in.__new__(cls, *(args if grouped else ()))
     error.args = tuple(args)
     for base, names in ERROR_FIELDS.items():
         if issubclass(cls, base):
@@ -174,6 +189,19 @@ def _fill(cls: Any, tree: Any) -> BaseException:
     set_state(error, state)
     if isinstance(cause := _decode(tree.get("cause")), BaseException):
         error.__cause__ = cause
+    return error
+
+
+def _validation_error(cls: Any, state: dict[str, Any]) -> BaseException:
+    """pydantic's can only be made by its own factory, and cannot be subclassed."""
+    core, problems = sys.modules["pydantic_core"], []
+    for problem in state["errors"]:
+        try:
+            core.PydanticKnownError(problem["type"], problem.get("ctx"))
+        except (KeyError, TypeError):
+            problem["type"] = core.PydanticCustomError(problem["type"], problem["msg"], problem.get("ctx"))
+        problems.append(problem)
+    error: BaseException = cls.from_exception_data(state["title"], problems)
     return error
 
 
@@ -195,7 +223,7 @@ _TAGS: dict[str, Callable[[Any], Any]] = {
     "dict": lambda tree: {_decode(key): _decode(item) for key, item in tree["v"]},
     "set": _set,
     "frozenset": _set,
-    "opaque": lambda tree: Inert(tree["type"]),
+    "opaque": lambda tree: Inert(exactly(str, tree["type"])),
     "object": _object,
     "model": _model,
     "enum": _enum,

@@ -136,6 +136,8 @@ class Encoder:
         for base, names in ERROR_FIELDS.items():
             if isinstance(error, base):
                 state |= {name: field for name in names if (field := getattr(error, name, None)) is not None}
+        if type(error).__module__.startswith("pydantic_core") and hasattr(error, "errors"):
+            state |= {"title": error.title, "errors": error.errors(include_url=False)}  # type: ignore[attr-defined]
         tree = {
             "$": "error",
             "type": _name(type(error)),

@@ -1,0 +1,143 @@
+"""Credentials, tokens and redacted text reach no file, and the run still replays."""
+
+import json
+import secrets as real_secrets
+
+import pytest
+
+from pramana.placeholders import Placeholders, is_credential_name
+from support.model import Raw, Say
+from support.project import KEYS
+
+TOKENS = """
+import base64, json, os, secrets, string, sys
+import httpx2, openai, pramana
+
+os.environ["LATE_API_TOKEN"] = os.environ.get("LATE_API_TOKEN") or "loaded-from-a-dotenv-file"
+
+@pramana.tool
+def mail(*links, **more): return {"sent": links}
+
+@pramana.tool
+def issue(): return secrets.token_hex(12)
+
+drawn = [
+    secrets.token_urlsafe(), secrets.token_hex(16), os.urandom(16).hex(), base64.b64encode(os.urandom(18)).decode(),
+    "".join(secrets.choice(string.ascii_letters + string.punctuation) for _ in range(14)),
+    "".join(secrets.choice(string.ascii_letters) for _ in range(14)),
+    f"{secrets.randbelow(10**12):012d}", issue(),
+]
+print(mail(*(f"https://shop.example/reset?t={token}" for token in drawn), key=os.environ["LATE_API_TOKEN"])["sent"][0].endswith(drawn[0]))
+client = openai.OpenAI(
+    default_headers={"X-Tenant-Secret": "header-value-7c1f0e", "Cookie": "sid=cookie-value-55aa01"},
+    default_query={"api-key": "query-value-91be77", "api-version": "1"}, max_retries=0,
+)
+chunks = client.chat.completions.create(model="m", messages=[{"role": "user", "content": drawn[0]}], stream=True)
+print("".join(chunk.choices[0].delta.content or "" for chunk in chunks) == f"Your link: {drawn[0]}.")
+try:
+    client.chat.completions.create(model="m", messages=[])
+except openai.AuthenticationError as error:
+    print(error.status_code, os.environ["DATABASE_URL"])
+json.dump(drawn, open("drawn.json", "w"))
+"""
+REDACTED = """
+import json, anthropic, openai, pramana
+
+@pramana.tool
+def customer(email): return {"email": email, "ssn": "078-05-1120", "tier": 1}
+
+found = customer(input())
+messages = [{"role": "user", "content": json.dumps(found)}]
+with anthropic.Anthropic().messages.stream(model="m", max_tokens=9, messages=messages) as stream:
+    print(stream.get_final_message().content[0].text)
+for chunk in openai.OpenAI().chat.completions.create(model="m", messages=messages, stream=True):
+    print(chunk.choices[0].delta.content or "", end="")
+"""
+REDACTOR = """
+import re
+def text_only(text): return re.sub(r"[\\w.]+@[\\w.]+\\w|\\d{3}-\\d\\d-\\d{4}", "<private>", text)
+def by_key(value):
+    if isinstance(value, dict):
+        return {key: "<private>" if key == "ssn" else item for key, item in value.items()}
+    return re.sub(r"[\\w.]+@[\\w.]+\\w", "<private>", value)
+def broken(value): raise ValueError(value)
+"""
+
+
+def texts_of(project):
+    """Stored bytes, with each stream's deltas joined as well."""
+    stored = project.stored_bytes()
+    for step in project.trace().steps:
+        lines = step.output.bytes().splitlines() if step.output else []
+        events = [json.loads(line[6:]) for line in lines if line.startswith(b"data: {")]
+        deltas = [(event.get("choices") or [event])[0].get("delta", {}) for event in events]
+        stored += "".join(delta.get("content") or delta.get("text") or "" for delta in deltas).encode()
+    return stored
+
+
+def test_credentials_and_tokens_are_nowhere(project, model):
+    def script(seen):
+        if messages := seen.json["messages"]:
+            return f"Your link: {messages[0]['content']}."
+        echo = {"error": {"message": f"bad: {seen.headers['authorization']} {seen.headers['cookie']} {seen.path}"}}
+        return Raw(json.dumps(echo).encode(), 401, headers={"set-cookie": "sid=new-cookie-3d9f"})
+
+    model.script = script
+    project.write("agent.py", TOKENS)
+    project.env["DATABASE_URL"] = "postgresql://shop:url-password-1c2d@db/shop"
+    assert project.record().stdout.startswith("True\nTrue\n401")
+    drawn = json.loads((project.path / "drawn.json").read_text())
+    done = project.replay()
+    assert (done.verdicts, done.stdout[:13]) == (["exact"], "True\nTrue\n401")
+    everything = texts_of(project) + (project.path / "replay-report.json").read_bytes()
+    fixed = ["header-value", "cookie-value", "query-value", "new-cookie", "url-password", "dotenv-file"]
+    for secret in [*drawn, *fixed, KEYS["OPENAI_API_KEY"]]:
+        assert secret.encode() not in everything and json.dumps(secret)[1:-1].encode() not in everything
+
+
+@pytest.mark.parametrize("function", ["text_only", "by_key"])
+def test_the_redactor_sees_decoded_and_reassembled_values(project, model, function):
+    model.script = lambda seen: Say("I wrote to someone.else@example.com today.")
+    project.write("agent.py", REDACTED)
+    project.write("privacy.py", REDACTOR)
+    project.env["PRAMANA_REDACT"] = f"privacy:{function}"
+    assert project.record(stdin="a.customer@example.org\n").stdout.count("someone.else@example.com") == 2
+    assert "078-05-1120" in model.requests[0].body.decode()
+    stored = texts_of(project)
+    assert [text for text in (b"someone.else", b"a.customer", b"078-05") if text in stored] == []
+    done = project.replay()
+    assert (done.verdicts, done.traces[0]["redacted_matches"]) == (["exact"], 3)
+
+
+def test_a_redactor_that_raises_drops_the_payload(project):
+    project.write("agent.py", "import pramana\n@pramana.tool\ndef f(x): return x\nprint(f('private' + ' words'))")
+    project.write("privacy.py", REDACTOR)
+    done = project.record(env={"PRAMANA_REDACT": "privacy:broken"})
+    assert (done.stdout, project.traces()[0]["status"]) == ("private words\n", "incomplete")
+    assert b"private words" not in project.stored_bytes() + done.stderr.encode()
+    assert "the redactor privacy:broken raised ValueError" in done.stderr
+
+
+@pytest.mark.parametrize("offset", range(9))
+def test_one_of_thousands_of_tokens_is_found_wherever_it_lies(offset):
+    placeholders, tokens = Placeholders(), [real_secrets.token_urlsafe(12) for _ in range(2000)]
+    for label, token in enumerate(tokens):
+        placeholders.add_token(label, token)
+    text = b"x" * offset + tokens[77].encode()
+    assert placeholders.mask(text) == b"x" * offset + b"[[secret-77]]"
+    assert placeholders.unmask(placeholders.mask(text)) == text
+
+
+def test_which_variables_are_credentials():
+    credentials = ["OPENAI_API_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID", "HF_TOKEN", "PGPASSWORD", "db_pass"]
+    others = [
+        "PWD",
+        "OLDPWD",
+        "MAX_TOKENS",
+        "TOKENIZERS_PARALLELISM",
+        "SSH_AUTH_SOCK",
+        "GIT_AUTHOR_NAME",
+        "KEY_FILE",
+        "PATH",
+    ]
+    assert [name for name in credentials + others if is_credential_name(name)] == credentials

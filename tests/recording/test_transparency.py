@@ -1,0 +1,153 @@
+"""The recorder never changes the agent, and never raises into it."""
+
+import os
+
+import pytest
+
+import pramana
+
+SAME_EITHER_WAY = """
+import asyncio, copy, datetime, inspect, os, pickle, random, sqlite3, sys, threading, time
+import pandas, pydantic
+import pramana
+
+@pramana.tool
+def lazy():
+    print("started")
+    yield (yield 1)
+
+@pramana.tool
+async def which_task():
+    return asyncio.current_task().get_name()
+
+@pramana.tool
+def fail(error):
+    raise error
+
+class Event(pydantic.BaseModel):
+    at: datetime.datetime = pydantic.Field(default_factory=datetime.datetime.now)
+
+class Stamped(datetime.datetime):
+    clock = time.time
+
+async def main():
+    asyncio.current_task().set_name("caller")
+    print(await which_task())
+
+random.seed(7)
+generator = lazy()
+print("made", inspect.isgenerator(generator), inspect.iscoroutinefunction(which_task), inspect.signature(fail))
+print(next(generator), generator.send("sent"))
+asyncio.run(main())
+try:
+    fail(error := KeyError("same"))
+except KeyError as caught:
+    print(caught is error)
+items = list("abcdef")
+random.shuffle(items)
+print(random.random(), random.choice(items), items, random.sample(items, 2), random.choices(items, [1] * 6, k=2))
+now = datetime.datetime.now()
+print(type(now), type(Event().at), type(Stamped.now()), type(Stamped.now().clock()), type(datetime.date.today()))
+print(pickle.loads(pickle.dumps(now)) == now, pandas.Timestamp(now) == now, copy.deepcopy(time.time) == time.time)
+print(pickle.loads(pickle.dumps([time.time, random.random, datetime.datetime.now]))[0], threading.active_count())
+print(sys.stdout is sys.__stdout__, "PRAMANA_PARENT" in os.environ, sys.stdin.readline(), list(sys.stdin))
+sys.exit(3)
+"""
+STEP = "import pramana, threading\n@pramana.tool\ndef get(n): return {}\nprint(type(get(1)).__name__, type(get(2)).__name__)"
+
+
+def test_the_public_names():
+    assert {name for name in pramana.__all__ if callable(getattr(pramana, name))} == {
+        *("instrument", "run", "tool", "agent", "send", "asend", "receive", "areceive", "trace_id", "flush")
+    }
+
+
+def test_the_agent_does_the_same_with_and_without_the_recorder(project):
+    project.write("agent.py", SAME_EITHER_WAY)
+    bare = project.run("python", "agent.py", expect=3, stdin="a\r\nb\nc")
+    recorded = project.record(expect=3, stdin="a\r\nb\nc")
+    assert (recorded.stdout, recorded.stderr) == (bare.stdout, bare.stderr)
+    assert project.trace().result["value"] == 3
+
+
+def test_an_unrecordable_result_is_a_gap(project):
+    project.write("agent.py", STEP.format("threading.Lock() if n == 2 else n"))
+    done = project.record()
+    assert done.stdout == "int lock\n"
+    assert "tool get: a value of type _thread:lock cannot be recorded" in done.stderr
+    assert project.traces()[0]["status"] == "incomplete"
+    assert project.replay(expect=4).traces[0]["served"] == 1
+
+
+@pytest.mark.parametrize(("size", "status"), [(2**26 - 100, "complete"), (2**26 + 1, "incomplete")])
+def test_both_sides_of_the_payload_limit(project, size, status):
+    project.write("agent.py", STEP.format(f"'x' * {size} if n == 2 else ''"))
+    done = project.record()
+    assert (done.stdout, project.traces()[0]["status"]) == ("str str\n", status)
+    assert ("past the limit of 64 MiB" in done.stderr) == (status == "incomplete")
+    project.replay(expect=0 if status == "complete" else 4)
+
+
+def test_a_store_that_cannot_be_written_loses_nothing(project):
+    project.write("agent.py", STEP.format("n"))
+    project.write("blocked", "a file, so no folder can be made under it, even by root")
+    done = project.record(env={"PRAMANA_STORE": "blocked/store", "PRAMANA_SPOOL": "spool"})
+    assert done.stdout == "int int\n"
+    assert "cannot use the store" in done.stderr and "pramana flush" in done.stderr
+    project.pramana("flush", env={"PRAMANA_SPOOL": "spool"})
+    assert project.replay().verdicts == ["exact"]
+
+
+def test_a_spool_that_cannot_be_written_is_a_clear_warning(project):
+    project.write("agent.py", STEP.format("n"))
+    project.write("blocked", "")
+    done = project.record(env={"PRAMANA_STORE": "blocked/store"})
+    assert done.stdout == "int int\n"
+    assert "Decisions are being lost" in done.stderr
+
+
+def test_a_full_disk_ends_in_a_gap(project):
+    """A limit on the size of files fails writes halfway, as a full disk does."""
+    limit = "import os, resource; resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))\n"
+    project.write("agent.py", limit + STEP.format("os.urandom(400_000).hex() if n == 1 else n"))
+    done = project.record()
+    assert done.stdout == "str int\n"
+    assert "Decisions are being lost" in done.stderr
+    trace = project.trace()
+    assert (trace.status, trace.broken, trace.steps[1].output.tree()) == ("incomplete", None, {"value": 2})
+    assert "could not be written" in trace.gaps[0].detail
+
+
+def test_the_store_is_private_and_ignores_itself(project):
+    project.write("agent.py", STEP.format("n"))
+    project.record()
+    store = project.path / ".pramana"
+    assert (store / ".gitignore").read_text() == "*\n"
+    assert [os.stat(path).st_mode & 0o077 for path in (store, store / "traces.db", store / "spool")] == [0, 0, 0]
+
+
+def test_a_burst_then_a_clean_exit_loses_nothing(project):
+    project.write("agent.py", "import pramana\n@pramana.tool\ndef f(n): return n\nprint(sum(map(f, range(5000))))")
+    project.record()
+    assert list((project.path / ".pramana/spool").glob("*.spool")) == []
+    assert [(trace["status"], trace["steps"]) for trace in project.traces()] == [("complete", 5000)]
+    assert project.replay().verdicts == ["exact"]
+
+
+def test_limits_and_switches_of_the_application_s_tracing_do_not_touch_decisions(project):
+    project.write("agent.py", STEP.format("'y' * 5000"))
+    project.record(
+        env={
+            "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT": 1024,
+            "OTEL_SDK_DISABLED": "true",
+            "OTEL_TRACES_SAMPLER": "always_off",
+        }
+    )
+    assert project.trace().steps[0].output.tree() == {"value": "y" * 5000}
+    assert project.replay().verdicts == ["exact"]
+
+
+def test_a_script_that_takes_no_step_leaves_no_trace(project):
+    project.write("agent.py", "import time\nfor _ in range(100_000): time.time()")
+    project.record()
+    assert project.traces() == []

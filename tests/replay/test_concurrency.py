@@ -1,0 +1,136 @@
+"""Random schedules replay exactly. PRAMANA_TEST_SCHEDULES=200 runs the full sample."""
+
+import os
+import random
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+SCHEDULES = int(os.environ.get("PRAMANA_TEST_SCHEDULES", "6"))
+FORMS = [
+    *("gather", "task_group", "as_completed", "first_completed", "wait", "wait_for", "timeout", "sleeps", "to_thread"),
+    *("streams", "message_race", "threads", "executor", "workers", "thread_pool"),
+]
+CHANGED = """
+import asyncio, sys, threading, pramana
+account = [100]
+@pramana.tool
+async def balance(): return account[0]
+@pramana.tool
+async def withdraw(): account[0] -= 30
+@pramana.tool
+async def slow(n): await asyncio.sleep(n)
+
+async def main():
+    before = await balance(); await asyncio.create_task(withdraw())
+    await asyncio.gather(slow(0.02), slow(0.01))
+    try:
+        await asyncio.wait_for(slow(60), 0.01)
+    except TimeoutError:
+        pass
+    print(before)
+asyncio.run(main())
+"""
+
+
+@pytest.mark.timeout(3000)
+@pytest.mark.parametrize("form", FORMS)
+def test_random_schedules_replay_exactly(project, model, form):
+    delays = random.Random(1)
+    model.script = lambda seen: time.sleep(delays.random() * 0.004) or "a reply in several pieces"
+    shutil.copy(Path(__file__).with_name("races.py"), project.path)
+    project.record(1, SCHEDULES, form, script="races.py")
+    done = project.replay("--all", "--entry", "races:race", expect=None, timeout=2900)
+    assert done.verdicts == ["exact"] * SCHEDULES, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            "before = await balance(); await asyncio.create_task(withdraw())",
+            "await asyncio.create_task(withdraw()); before = await balance()",
+        ),
+        ("await asyncio.gather(slow(0.02), slow(0.01))", "await slow(0.02); await slow(0.01)"),
+        ("asyncio.wait_for(slow(60), 0.01)", "slow(60)"),
+        ("await asyncio.gather(slow(0.02), slow(0.01))", "await asyncio.gather(slow(0.01))"),
+    ],
+)
+def test_changed_concurrency_diverges_and_never_deadlocks(project, old, new):
+    project.write("agent.py", CHANGED)
+    project.record()
+    project.edit("agent.py", old, new)
+    done = project.replay(expect=1, timeout=60)
+    assert (done.verdicts, done.stdout) == (["diverged"], "")
+
+
+def test_recorded_sleeps_are_not_waited_for_and_added_ones_finish(project):
+    project.write("agent.py", CHANGED)
+    project.record()
+    project.edit("agent.py", "    print(before)", "    await asyncio.sleep(0.01)\n    print(before)")
+    assert project.replay(timeout=50).verdicts == ["equivalent"]
+
+
+def test_a_renamed_coroutine_keeps_its_reads(project):
+    project.write(
+        "agent.py",
+        """
+        import asyncio, random, pramana
+        @pramana.tool
+        async def echo(n): return n
+        async def old_name(): return await echo(random.random())
+        async def main(): print(await asyncio.gather(old_name(), old_name()))
+        asyncio.run(main())
+        """,
+    )
+    project.record()
+    project.edit("agent.py", "old_name", "new_name")
+    assert project.replay().verdicts == ["equivalent"]
+
+
+def test_sixteen_threads_make_200_identical_calls(project, model):
+    project.write(
+        "agent.py",
+        """
+        import concurrent.futures, os, httpx2
+        client = httpx2.Client(base_url=os.environ["OPENAI_BASE_URL"])
+        def ask(_): return client.post("/chat/completions", json={"model": "m"}).json()["id"]
+        with concurrent.futures.ThreadPoolExecutor(16) as pool:
+            print(*pool.map(ask, range(200)))
+        """,
+    )
+    answers = project.record().stdout
+    assert len(set(answers.split())) == 200
+    assert [(trace["status"], trace["steps"]) for trace in project.traces()] == [("complete", 200)]
+    done = project.replay()
+    assert (done.verdicts, done.stdout) == (["exact"], answers)
+
+
+def test_what_a_lane_does_after_its_run_goes_to_a_linked_trace(project):
+    project.write(
+        "agent.py",
+        """
+        import asyncio, pramana
+        @pramana.tool
+        async def step(name): await asyncio.sleep(0.01)
+        async def later():
+            await step("during")
+            await step("after")
+        @pramana.run
+        async def handle():
+            global task
+            task = asyncio.create_task(later())
+            await asyncio.sleep(0)
+        async def main():
+            await handle()
+            await task
+        if __name__ == "__main__": asyncio.run(main())
+        """,
+    )
+    project.record()
+    background, run = (project.trace(trace["id"]) for trace in project.traces())
+    assert (background.open.link, background.status, run.status) == (run.id, "complete", "complete")
+    assert [step.input.tree()["name"] for step in (*run.steps, *background.steps)] == ["during", "after"]
+    assert project.replay(run.id, "--entry", "agent:handle").verdicts == ["exact"]
