@@ -37,6 +37,6 @@ def command(
             results.append(replay(selected, store, target, options))
             click.echo(replay_report.text(results[-1], target), err=True)
     for path in reports:
-        path.write_bytes(replay_report.as_json(results))
+        path.write_bytes((replay_report.as_html if path.suffix.lower() == ".html" else replay_report.as_json)(results))
     codes = {result.exit_code(strict=strict) for result in results}
     sys.exit(1 if 1 in codes else max(codes))

@@ -16,6 +16,12 @@ def as_json(results: Sequence[Replayed]) -> bytes:
     return orjson.dumps({"traces": results}, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
+def as_html(results: Sequence[Replayed]) -> bytes:
+    from pramana_cli.web.reports import replay_page
+
+    return replay_page(results).encode()
+
+
 def text(replayed: Replayed, target: Target) -> str:
     steps = f"{replayed.served} step{'s' * (replayed.served != 1)} served"
     redacted = f", {replayed.redacted_matches} matched on redacted values" if replayed.redacted_matches else ""
