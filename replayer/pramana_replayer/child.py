@@ -16,15 +16,18 @@ from pramana_proto.reads import Site
 from pramana_proto.trace import Trace
 from pramana_proto.words import IMPORT_LANE, Outcome, RunKind
 from pramana_replayer.job import Job
+from pramana_replayer.libraries import LEARN, Learner
 from pramana_replayer.read_table import ReadTable, decoded
 from pramana_replayer.serving_table import Asked, Match, ServingTable, visible_steps
 
 _exit = os._exit
 driver: "JobDriver | None" = None
+_learner: Learner | None = None
 
 
 def attach() -> None:
-    global driver
+    global driver, _learner
+    _learner = Learner() if os.environ.pop(LEARN, "") else None
     job = Job.load()
     module, _, name = job.driver.partition(":")
     context.driver = driver = getattr(import_module(module), name)(job)
@@ -36,12 +39,16 @@ def attach() -> None:
         f"{os.environ.get(name, '')},{names}"
         for name, names in (("PRAMANA_TOOLS", opening.tools), ("PRAMANA_RUNS", opening.runs))
     )
+    if _learner:
+        _learner.reports_to(job.report, (tools, runs))
     startup.install(tools, runs)
     script.begin(at_end=lambda: None)
 
 
 def end_process(*, tree: bool = False) -> NoReturn:
     """At once: no `except` or `finally` of the agent's gets to run. The tree has a process group of its own."""
+    if _learner:
+        _learner.report()
     for stream in (sys.stdout, sys.stderr):
         with suppress(Exception):
             stream.flush()

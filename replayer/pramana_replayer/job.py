@@ -1,7 +1,9 @@
 """What the runner gives the agent's process, and how that reports back: through files in a private folder."""
 
 import os
+import signal
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +14,8 @@ from pramana_proto.trace import Trace, read_trace
 from pramana_proto.v1.record_pb2 import Entries
 
 JOB = "PRAMANA_JOB"  # the folder
+SERVE = "PRAMANA_FORK_SERVER"  # in place of a job: the descriptors of a fork server's requests and answers
+OUTPUT = "output"  # the file in the folder for what the process writes
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Job:
     options: dict[str, Any] = field(default_factory=dict)
     children: dict[str, str] = field(default_factory=dict)  # the traces of child processes, by their links
     prelude: str = ""  # the trace with the steps that the process took at start-up
+    named: str = ""  # the tools and runs that the recording had by name
 
     def save(self) -> None:
         (self.folder / "job").write_bytes(orjson.dumps(vars(self) | {"folder": None}))
@@ -46,3 +51,10 @@ class Job:
     def reports(self) -> list[dict[str, Any]]:
         file = self.folder / "reports"
         return [orjson.loads(line) for line in file.read_bytes().split(b"\n")[:-1]] if file.exists() else []
+
+
+def kill_tree(pid: int) -> None:
+    """The process itself too, in case it has yet to make its group."""
+    for kill in (os.kill, getattr(os, "killpg", os.kill)):
+        with suppress(ProcessLookupError, PermissionError):
+            kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))

@@ -1,16 +1,19 @@
 """Replays a trace and gives the verdict. It fails closed: only a process that reports a full match passes."""
 
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from pramana_exporter.store import Store
 from pramana_proto.errors import UsageError
 from pramana_proto.trace import Trace
 from pramana_proto.words import RunKind
 from pramana_replayer import network, runner
+from pramana_replayer.corpus import Corpus
 from pramana_replayer.job import Job
 from pramana_replayer.refs import Selected
 from pramana_replayer.replay_mode import why_incomplete
+from pramana_replayer.results import cause
 from pramana_replayer.runner import Ran
 from pramana_replayer.target import Target, environment
 from pramana_replayer.verdicts import Divergence, Replayed, Verdict
@@ -19,32 +22,57 @@ _DRIVER = "pramana_replayer.replay_driver:ReplayDriver"
 _WORST_FIRST = (Verdict.DIVERGED, Verdict.INCOMPLETE, Verdict.EQUIVALENT, Verdict.EXACT)
 
 
-@dataclass(frozen=True, slots=True)
-class Options:
+@dataclass(slots=True)
+class Replayer:
+    corpus: Corpus
+    target: Target
     ignore_output: bool = False
     pass_through: bool = False  # the program's stdout and stderr
-    timeout: float | None = None
+    variables: dict[str, str] = field(default_factory=dict)  # for the program's environment
+    _seen_fresh: set[int] = field(default_factory=set)
+
+    def replay_all(self, chosen: Sequence[Selected]) -> Iterator[tuple[int, Replayed]]:
+        """Each verdict as it is ready, with its trace's place."""
+        return self.corpus.map(self._replay, chosen, _crashed)
+
+    def _replay(self, selected: Selected) -> Replayed:
+        """A fork has its libraries imported ahead of the agent, which could matter to one of them.
+
+        So its verdict stands only if a fresh process has given one like it. If the two disagree, forking ends.
+        """
+        trace, entries = selected.load()
+        if refusal := cannot_replay(trace, self.target):
+            return refusal
+        replayed, forked = self._run(trace, entries, selected.store)
+        if forked and _likeness(replayed) not in self._seen_fresh:
+            doubted, (replayed, forked) = replayed, self._run(trace, entries, selected.store, fresh=True)
+            self.corpus.forking &= _likeness(doubted) == _likeness(replayed)
+        if not forked:
+            self._seen_fresh.add(_likeness(replayed))
+        return replayed
+
+    def _run(self, trace: Trace, entries: list[bytes], store: Store, *, fresh: bool = False) -> tuple[Replayed, bool]:
+        given = {"ignore_output": self.ignore_output, "entry": self.target.entry}
+        env = environment(trace, self.target) | self.variables
+        with runner.prepared(_DRIVER, given, trace, entries, store) as job:
+            ran = self.corpus.run(job, self.target, env, pass_through=self.pass_through, fresh=fresh)
+        if usage := ran.all("usage"):
+            raise UsageError(usage[0])
+        replayed, blocked = _verdict(trace, job, ran), tuple(dict.fromkeys(ran.all("blocked")))
+        notes = _hints(trace, blocked) if replayed.verdict is Verdict.DIVERGED else ()
+        replayed = replace(replayed, notes=notes, blocked=blocked, network_block=network.level())
+        return replace(replayed, seconds=ran.seconds, output=ran.output), ran.forked
 
 
-def replay(selected: Selected, store: Store, target: Target, options: Options) -> Replayed:
-    trace, entries = runner.load(selected)
-    if refusal := cannot_replay(trace, target):
-        return refusal
-    given = {"ignore_output": options.ignore_output, "entry": target.entry}
-    with runner.prepared(_DRIVER, given, trace, entries, store) as job:
-        ran = runner.run(
-            job, target, environment(trace, target), timeout=options.timeout, pass_through=options.pass_through
-        )
-    if usage := ran.all("usage"):
-        raise UsageError(usage[0])
-    replayed, blocked = _verdict(trace, job, ran), tuple(dict.fromkeys(ran.all("blocked")))
-    notes = _hints(trace, blocked) if replayed.verdict is Verdict.DIVERGED else ()
-    return replace(
-        replayed, notes=notes, blocked=blocked, network_block=network.level(), seconds=ran.seconds, output=ran.output
-    )
+def _likeness(replayed: Replayed) -> int:
+    return hash((replayed.verdict, cause(replayed)))
 
 
-def cannot_replay(trace: Trace, target: Target) -> Replayed | None:
+def _crashed(selected: Selected, reason: str) -> Replayed:
+    return Replayed(selected.id, Verdict.DIVERGED, divergences=(Divergence(reason),))
+
+
+def cannot_replay(trace: Trace, target: Target | None = None) -> Replayed | None:
     """The verdict, if there is one without running anything."""
     if trace.broken and not trace.broken.missing:
         return _failed(trace, f"the trace fails verification, so nothing was run: {trace.broken}")
@@ -57,7 +85,7 @@ def cannot_replay(trace: Trace, target: Target) -> Replayed | None:
         return _failed(
             trace, f"this is a {trace.open.name} trace of {parent}, with no start of its own", Verdict.INCOMPLETE
         )
-    if option := target.skips_start_up:
+    if option := target and target.skips_start_up:
         return _failed(trace, f"`python {option}` never loads the instrumentation, so nothing was run: leave it out")
     return None
 
@@ -70,7 +98,7 @@ def _verdict(trace: Trace, job: Job, ran: Ran) -> Replayed:
     # A launcher that is written in Python reports too, having made none of the calls.
     own = [replayed for replayed in own if replayed.served] or own[-1:]
     if ran.exit_code is None:
-        return _failed(trace, f"it did not finish in {ran.seconds:.0f} s")
+        return _failed(trace, "it did not finish within the time limit, which --timeout sets")
     if not own:
         return _failed(trace, why_silent(trace, ran))
     if len(own) > 1:
@@ -103,6 +131,7 @@ def _hints(trace: Trace, blocked: tuple[str, ...]) -> tuple[str, ...]:
         hints.append(
             "A request replays only if its auth and state reads are tools. Otherwise put @pramana.run inside them."
         )
+        hints.append("Cookies and unknown headers are recorded as placeholders, unless PRAMANA_KEEP names them.")
     if not trace.open.hash_seed:
         hints.append("It was recorded without PYTHONHASHSEED, so sets may iterate in another order.")
     return tuple(hints)

@@ -1,28 +1,24 @@
 """Runs one job in a process tree of its own, and collects what that reports."""
 
-import os
-import signal
 import subprocess
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic
-from typing import Any
+from typing import Any, Protocol
 
-from pramana_exporter.store import Filter, Store
-from pramana_proto.errors import DamagedError
-from pramana_proto.trace import Trace, read_trace
-from pramana_proto.words import RunKind
+from pramana.placeholders import secrets
+from pramana_exporter.store import Store
+from pramana_proto.trace import Trace
 from pramana_replayer import network
-from pramana_replayer.job import JOB, Job
+from pramana_replayer.companions import companions
+from pramana_replayer.job import JOB, OUTPUT, Job, kill_tree
 from pramana_replayer.refs import Selected
 from pramana_replayer.target import Target
 
 _OUTPUT_KEPT = 4000
-_PRELUDE_RECORDS = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,43 +27,99 @@ class Ran:
     exit_code: int | None  # None if it ran out of time
     output: str
     seconds: float
+    forked: bool = False
 
     def all(self, key: str) -> list[Any]:
         return [report[key] for report in self.reports if key in report]
 
 
 def load(selected: Selected) -> tuple[Trace, list[bytes]]:
-    """A trace with its chain checked, and its entries."""
-    entries: list[bytes] = []
-
-    def kept() -> Iterator[bytes]:
-        for entry in selected.entries():
-            entries.append(entry)
-            yield entry
-
-    return read_trace(selected.id, kept()), entries
+    return selected.load()
 
 
 @contextmanager
 def prepared(driver: str, options: dict[str, Any], trace: Trace, entries: list[bytes], store: Store) -> Iterator[Job]:
-    """A job for a trace, with the traces that go with it: its child processes', and its own process's start-up."""
+    """A job for a trace, with the traces that go with it. `store` is the one that it was selected from."""
     with TemporaryDirectory(prefix="pramana-") as folder:
-        job = Job(Path(folder), driver, trace.id, options)
+        job = Job(Path(folder), driver, trace.id, options, named=f"{trace.open.tools},{trace.open.runs}")
         job.add_trace(trace.id, entries)
-        parents = [trace.id] if any(read.name == "child process" for read in trace.reads) else []
-        while parents:
-            for summary in store.find(Filter(linked_from=parents.pop())):
-                child, child_entries = load(Selected(summary.id, lambda: store.entries(summary.id)))  # noqa: B023
-                if ":child-" in child.open.link and child.open.link not in job.children:
-                    job.children[child.open.link] = child.id
-                    job.add_trace(child.id, child_entries)
-                    parents.append(child.id)
-        if trace.open.kind != RunKind.SCRIPT and store.summary(prelude := trace.open.link):
-            with suppress(DamagedError):
-                job.add_trace(prelude, list(islice(store.entries(prelude), _PRELUDE_RECORDS)))
-                job = replace(job, prelude=prelude)
+        for companion in companions(trace, store):
+            job.add_trace(companion.id, companion.entries)
+            if companion.link:
+                job.children[companion.link] = companion.id
+            else:
+                job = replace(job, prelude=companion.id)
         job.save()
         yield job
+
+
+class Process(Protocol):
+    """The head of a process group."""
+
+    pid: int
+    forked: bool
+
+    def ends_within(self, timeout: float | None) -> bool: ...
+
+    def reap(self) -> int: ...
+
+
+Watch = Callable[[int], AbstractContextManager[object]]  # is told of a process for as long as that is waited for
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    job: Job
+    target: Target
+    env: dict[str, str]
+    timeout: float | None
+    pass_through: bool = False  # the program's stdout and stderr
+    block_network: bool = True
+
+    def start(self, variables: dict[str, str] | None = None) -> Process:
+        with nullcontext() if self.pass_through else (self.job.folder / OUTPUT).open("wb") as output:
+            return _Fresh(self.spawn({JOB: str(self.job.folder), **(variables or {})}, output, output))
+
+    def spawn(
+        self, variables: dict[str, str], stdout: Any, stderr: Any, kept: tuple[int, ...] = ()
+    ) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            self.target.argv,
+            env=self.env | variables,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            pass_fds=kept,
+            start_new_session=True,
+            preexec_fn=network.seccomp() if self.block_network else None,
+        )
+
+    def finish(self, process: Process, watch: Watch) -> Ran:
+        """Wait for the job's process, and end whatever it has left running."""
+        started = monotonic()
+        try:
+            with watch(process.pid):
+                in_time = process.ends_within(self.timeout)
+        finally:
+            kill_tree(process.pid)
+            exit_code = process.reap()
+        output = "" if self.pass_through else _tail(self.job.folder / OUTPUT)
+        return Ran(self.job.reports(), exit_code if in_time else None, output, monotonic() - started, process.forked)
+
+
+class _Fresh:
+    forked = False
+
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        self._process, self.pid = process, process.pid
+
+    def ends_within(self, timeout: float | None) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(timeout)
+        return self._process.returncode is not None
+
+    def reap(self) -> int:
+        return self._process.wait()
 
 
 def run(
@@ -79,31 +131,13 @@ def run(
     pass_through: bool,
     block_network: bool = True,
 ) -> Ran:
-    """Without `block_network`, it is for the job's driver to close the network."""
-    started, log = monotonic(), job.folder / "output"
-    with ExitStack() as stack:
-        output = None if pass_through else stack.enter_context(log.open("wb"))
-        process = subprocess.Popen(
-            target.argv,
-            env=env | {JOB: str(job.folder)},
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-            preexec_fn=network.seccomp() if block_network else None,
-        )
-        try:
-            exit_code = process.wait(timeout)
-        except subprocess.TimeoutExpired:
-            exit_code = None
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
-            process.wait()
-    return Ran(job.reports(), exit_code, "" if pass_through else _tail(log), monotonic() - started)
+    """In a fresh process. For many jobs, see `Corpus.run`."""
+    launch = Launch(job, target, env, timeout, pass_through, block_network)
+    return launch.finish(launch.start(), nullcontext)
 
 
 def _tail(log: Path) -> str:
-    with log.open("rb") as file:
+    with suppress(FileNotFoundError), log.open("rb") as file:
         file.seek(max(log.stat().st_size - _OUTPUT_KEPT, 0))
-        return file.read().decode(errors="replace")
+        return secrets.mask(file.read()).decode(errors="replace")  # it goes into reports
+    return ""

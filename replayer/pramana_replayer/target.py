@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import sys
 from dataclasses import dataclass
@@ -32,23 +33,32 @@ class Target:
             raise UsageError(f"there is no command {self.command[0]!r}")
 
     def __str__(self) -> str:
-        return f"--entry {self.entry}" if self.entry else f"-- {' '.join(self.command)}"
+        return f"--entry {self.entry}" if self.entry else f"-- {shlex.join(self.command)}"
 
     @property
     def argv(self) -> list[str]:
         return list(self.command) or [sys.executable, "-m", "pramana_replayer.entry"]
 
     @property
+    def can_fork(self) -> bool:
+        """Whether the process that is started is the Python that runs the agent."""
+        return bool(self.entry) or _is_python(self.command[0])
+
+    @property
     def skips_start_up(self) -> str:
         """The option, if any, with which Python would run the agent live and uninstrumented."""
         for index, word in enumerate(self.command):
-            if re.fullmatch(r"python[\d.]*(\.exe)?", os.path.basename(word)):
+            if _is_python(word):
                 for option in self.command[index + 1 :]:
                     if _SKIPS_START_UP.match(option):
                         return option
                     if not option.startswith("-") or option in ("-m", "-c"):
                         break
         return ""
+
+
+def _is_python(program: str) -> bool:
+    return bool(re.fullmatch(r"python[\d.]*(\.exe)?", os.path.basename(program)))
 
 
 def environment(trace: Trace, target: Target, *, stand_in_credentials: bool = True) -> dict[str, str]:

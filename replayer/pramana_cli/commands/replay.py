@@ -3,13 +3,21 @@ from pathlib import Path
 
 import click
 
-from pramana_cli.reports import replay_report
+from pramana_cli.corpus import corpus_options, running
+from pramana_cli.reports import files, replay_files, replay_report
 from pramana_cli.selection import current_store, filters
 from pramana_cli.targets import TakesTarget
+from pramana_cli.views.wording import counted
 from pramana_exporter.store import Filter
+from pramana_replayer.companions import standing_alone
+from pramana_replayer.corpus import Pace
 from pramana_replayer.refs import select
-from pramana_replayer.replaying import Options, replay
+from pramana_replayer.replaying import Replayer
+from pramana_replayer.results import Results
 from pramana_replayer.target import Target
+from pramana_replayer.verdicts import Replayed, Verdict
+
+_LAST_WORDS = 8  # lines of a program's output
 
 
 @click.command("replay", cls=TakesTarget)
@@ -17,7 +25,8 @@ from pramana_replayer.target import Target
 @click.option("--all", "everything", is_flag=True, help="Every trace in the store.")
 @click.option("--strict", is_flag=True, help="Fail on `equivalent` too.")
 @click.option("--ignore-output", is_flag=True, help="Do not compare what a script prints.")
-@click.option("--report", "reports", multiple=True, type=click.Path(path_type=Path), help="Write a report; may repeat.")
+@files.report_option
+@corpus_options()
 @filters()
 def command(
     refs: tuple[str, ...],
@@ -25,18 +34,42 @@ def command(
     strict: bool,
     ignore_output: bool,
     reports: tuple[Path, ...],
+    pace: Pace,
     wanted: Filter,
     target: Target,
 ) -> None:
-    """Run an agent again from its traces: offline, with no API key, and with no tool run."""
-    results = []
+    """Run an agent again from its traces: offline, with no API key, and with no tool run.
+
+    REF is a trace id or its first digits, an OTel trace id, a baseline's name or file, or `last`.
+    """
     with current_store() as store:
-        chosen = select(store, refs, wanted, everything=everything)
-        options = Options(ignore_output, pass_through=len(chosen) == 1, timeout=300)
-        for selected in chosen:
-            results.append(replay(selected, store, target, options))
-            click.echo(replay_report.text(results[-1], target), err=True)
-    for path in reports:
-        path.write_bytes((replay_report.as_html if path.suffix.lower() == ".html" else replay_report.as_json)(results))
-    codes = {result.exit_code(strict=strict) for result in results}
-    sys.exit(1 if 1 in codes else max(codes))
+        named = select(store, refs, wanted, everything=everything)
+        whole = standing_alone(named, target.entry)
+        if along := len(named) - len(whole):
+            _say(f"{counted(along, 'trace')} of child processes or start-up will be replayed as part of the others")
+        chosen, alone = pace.share(whole), len(whole) == 1
+        changed: dict[str, None] = {}  # baselines
+        with Results(len(chosen), strict=strict) as results:
+            with running(pace, len(chosen)) as corpus:
+                for place, replayed in Replayer(corpus, target, ignore_output, alone).replay_all(chosen):
+                    results.add(place, replayed)
+                    if alone or replayed.verdict is not Verdict.EXACT:
+                        _say(*replay_report.lines(replayed), *_last_words(replayed))
+                    if replayed.verdict is Verdict.DIVERGED and replayed.divergences[0].decision:
+                        changed[chosen[place].baseline] = None
+                files.write(reports, replay_files.FORMATS, results)
+            if results.counts.total() != 1 or not alone:
+                _say(*replay_report.summary(results))
+            _say(*replay_report.remedies(changed, target))
+            sys.exit(results.exit_code)
+
+
+def _last_words(replayed: Replayed) -> list[str]:
+    """Where the program crashed or stopped, they are what explains it."""
+    explained = replayed.verdict is not Verdict.DIVERGED or replayed.divergences[0].path
+    return [] if explained else [f"  | {line}" for line in replay_report.output_lines(replayed)[-_LAST_WORDS:]]
+
+
+def _say(*lines: str) -> None:
+    if lines:
+        click.echo("\n".join(lines), err=True)

@@ -1,42 +1,37 @@
-"""A replay's verdicts, for the terminal and as JSON."""
+"""A replay's verdicts in words."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterable
 from itertools import groupby
 
 import orjson
 
 from pramana_cli.text import one_line
+from pramana_cli.views.wording import counted
+from pramana_replayer.results import Results
 from pramana_replayer.target import Target
 from pramana_replayer.verdicts import Divergence, Replayed, Verdict
 
 _WIDTH = 400
+_MOST_CAUSES = 10
 
 
-def as_json(results: Sequence[Replayed]) -> bytes:
-    return orjson.dumps({"traces": results}, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
-
-
-def as_html(results: Sequence[Replayed]) -> bytes:
-    from pramana_cli.web.reports import replay_page
-
-    return replay_page(results).encode()
-
-
-def text(replayed: Replayed, target: Target) -> str:
-    steps = f"{replayed.served} step{'s' * (replayed.served != 1)} served"
+def lines(replayed: Replayed) -> list[str]:
+    steps = f"{counted(replayed.served, 'step')} served"
     redacted = f", {replayed.redacted_matches} matched on redacted values" if replayed.redacted_matches else ""
     network = f", network blocked by {replayed.network_block}" if replayed.network_block else ""
-    lines = [f"{replayed.verdict}: {replayed.id[:12]} {replayed.name} ({steps}{redacted}{network})"]
+    said = [f"{replayed.verdict}: {replayed.id[:12]} {replayed.name} ({steps}{redacted}{network})"]
     for (site, decision), found in groupby(replayed.divergences, lambda d: (d.site, d.decision)):
         word = "diverged" if replayed.verdict is Verdict.DIVERGED else "stopped"
-        lines += [f"{word} at {', '.join(filter(None, (site, decision)))}"] * bool(site or decision)
-        lines += [f"  {describe(divergence)}" for divergence in found]
-    lines += [f"  {drift}" for drift in replayed.drifts]
-    lines += [f"  blocked a connection to {host}" for host in replayed.blocked]
-    lines += replayed.notes
-    if replayed.verdict is Verdict.DIVERGED and replayed.divergences[0].decision and target.command:
-        lines.append(f"If the change is intended: pramana record {target}")
-    return "\n".join(one_line(line, 2 * _WIDTH + 200) for line in lines)
+        said += [f"{word} at {', '.join(filter(None, (site, decision)))}"] * bool(site or decision)
+        said += [f"  {describe(divergence)}" for divergence in found]
+    said += [f"  {drift}" for drift in replayed.drifts]
+    said += [f"  blocked a connection to {host}" for host in replayed.blocked]
+    return [one_line(line, 2 * _WIDTH + 200) for line in (*said, *replayed.notes)]
+
+
+def output_lines(replayed: Replayed) -> list[str]:
+    return [one_line(line, _WIDTH) for line in replayed.output.splitlines()]
 
 
 def describe(divergence: Divergence) -> str:
@@ -44,3 +39,20 @@ def describe(divergence: Divergence) -> str:
         return divergence.reason
     old, new = (one_line(orjson.dumps(value).decode(), _WIDTH) for value in (divergence.old, divergence.new))
     return f"{divergence.path}: recorded {old}, now {new}"
+
+
+def headline(results: Results) -> str:
+    parts = [f"{count:,} {verdict}" for verdict, count in results.counts.items() if count]
+    parts += [f"{results.not_run:,} not run"] * bool(results.not_run)
+    return f"{counted(results.selected, 'trace')}{': ' * bool(parts)}{', '.join(parts)}"
+
+
+def summary(results: Results) -> list[str]:
+    causes = [f"{count:7,}  {one_line(text, _WIDTH)}" for text, count in results.causes.most_common(_MOST_CAUSES)]
+    return [headline(results), *causes]
+
+
+def remedies(baselines: Iterable[str], target: Target) -> list[str]:
+    """For changes to the agent's decisions, in traces that were chosen by these baselines ("" for none)."""
+    commands = [f"rebaseline {shlex.quote(name)}" if name else "record" for name in baselines if name or target.command]
+    return [one_line(f"If the change is intended: pramana {command} {target}", 1000) for command in commands]

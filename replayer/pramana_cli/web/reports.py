@@ -16,10 +16,10 @@ _WORST_FIRST = {
 }
 
 
-def replay_page(results: Sequence[Replayed]) -> str:
+def replay_page(results: Sequence[Replayed], not_run: int = 0) -> str:
     traces = sorted(results, key=lambda result: list(_WORST_FIRST).index(result.verdict))
     counts = Counter(result.verdict for result in results)
-    return render("replay.html", traces=traces, counts=counts, verdicts=_WORST_FIRST)
+    return render("replay.html", traces=traces, counts=counts, verdicts=_WORST_FIRST, not_run=not_run)
 
 
 def comparison_page(comparison: Comparison) -> str:

@@ -6,6 +6,10 @@ import sys
 try:
     from pramana_replayer.child import attach
 
+    if "PRAMANA_FORK_SERVER" in os.environ:
+        from pramana_replayer.fork_server import serve
+
+        serve()
     attach()
 except BaseException as error:
     # A helper that the agent starts may be another Python, which was not recorded either.
