@@ -12,6 +12,7 @@ from pramana_replayer.verdicts import Divergence, Replayed, Verdict
 from support.browser import chromium
 from support.data import data_lines
 from support.project import Project
+from support.traces import refunds
 from support.viewing import MARKUP, Scene, Ui, calls, compared, marked_up, result, said, two_processes
 
 VIEWS = ("", "/conversation", "/timeline", "/agents")
@@ -87,6 +88,18 @@ def test_the_form_narrows_the_list_and_typing_is_no_shortcut(site, page):
     expect(page.locator("tbody tr")).to_have_count(4)
     page.get_by_label("Tool").press_sequentially("close_ticket\n")
     expect(page.locator("tbody .name")).to_have_text(["triage.py"])
+
+
+def test_keys_turn_the_pages_of_a_long_trace(project, page):
+    scene = refunds(250)
+    with project.store() as store:
+        store.add(scene.entries)
+    with Ui(project) as ui:
+        page.goto(f"{ui.url}/traces/{scene.id}")
+        for key, number, shown in (("n", 2, "201 to 250 of 250"), ("p", 1, "1 to 200 of 250")):
+            page.keyboard.press(key)
+            page.wait_for_url(f"**page={number}")
+            expect(page.locator(".pager")).to_contain_text(shown)
 
 
 def test_the_conversation_has_each_turn_once_with_the_result_inline(site, page):

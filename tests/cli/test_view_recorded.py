@@ -1,6 +1,7 @@
 """The views of what the recorder really writes."""
 
 import json
+import re
 
 from support.model import Raw, Say
 from support.viewing import Ui
@@ -52,6 +53,18 @@ AGENTS = """
         pramana.send("mailer", "done", via=queue.put)
     child.join()
 """
+ASKS = """
+    import json, os, httpx2, pramana
+
+    @pramana.tool
+    def refund(amount):
+        return "done"
+
+    request = {"model": "old", "messages": [{"role": "user", "content": "Refund me."}]}
+    reply = httpx2.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=request).json()
+    arguments = json.loads(reply["choices"][0]["message"]["tool_calls"][0]["function"]["arguments"])
+    refund(**arguments)
+"""
 REFUND = """
     import os, signal, sys, pramana
 
@@ -101,3 +114,16 @@ def test_a_run_that_was_killed_shows_its_tool_as_unfinished(project):
     shown = project.pramana("trace", "show", "last").stdout
     assert "#1 tool refund  unfinished, at agent.py:8\n     in  amount=20\n" in shown
     assert shown.endswith("result  none: the run is still going, or was killed\n")
+
+
+def test_both_commands_write_a_page(project, model):
+    project.write("agent.py", ASKS)
+    model.script = lambda seen: Say(calls=[("refund", {"amount": 20 if seen.json["model"] == "old" else 2000})])
+    project.record()
+    project.pramana("model-diff", "last", "--model", "new", "--report", "diff.html", "--", "python", "agent.py")
+    project.edit("agent.py", "refund(**arguments)", "refund(2000)")
+    project.pramana("replay", "last", "--report", "replay.HTML", "--", "python", "agent.py", expect=1)
+    for name, words in (("diff.html", "control: confirmed"), ("replay.HTML", ">diverged</span> <strong>agent.py")):
+        page = (project.path / name).read_text("utf-8")
+        assert words in page
+        assert re.findall("<mark>(.*?)</mark>", page)[1:3] == ["20", "2000"]

@@ -4,7 +4,8 @@ A trace's own chain is such an order. Between traces the clocks decide, except w
 of two machines need not agree.
 """
 
-from collections import deque
+from collections import defaultdict, deque
+from heapq import heappop, heappush
 from itertools import filterfalse
 from operator import attrgetter
 from typing import NamedTuple
@@ -32,29 +33,40 @@ class Happening(NamedTuple):
 def causal_order(family: Family) -> list[Happening]:
     if len(family.traces) == 1:
         return _in_chain_order(family.first, imports=True)
-    chains = {trace.id: _in_chain_order(trace, imports=trace is family.first) for trace in family.traces}
-    queues = {trace_id: deque(own) for trace_id, own in chains.items() if own}
+    queues = [deque(_in_chain_order(trace, imports=trace is family.first)) for trace in family.traces]
     started_by = {trace.id: place_of(trace.open.link) for trace in family.traces}
     for place, step in family.steps.items():
         if step.end is not None and step.end.link and not is_receive(step):
             started_by[place_of(step.end.link)[0]] = place
-    to_come = set(family.steps)
+    to_come: set[Place | None] = set(family.steps)
+    ready: list[tuple[int, int]] = []  # a heap of the time of a queue's head, and the queue's index
+    waiting: dict[Place | None, list[int]] = defaultdict(list)  # queues, by the step that their head follows from
 
-    def waits(head: Happening) -> bool:
-        if started_by[head.trace.id] in to_come:
-            return True
-        step = head.what
-        return isinstance(step, Step) and step.end is not None and place_of(step.end.link) in to_come
+    def offer(index: int) -> None:
+        if queues[index]:
+            head = queues[index][0]
+            causes = [started_by[head.trace.id]]
+            if isinstance(step := head.what, Step) and step.end is not None and is_receive(step):
+                causes.append(place_of(step.end.link))
+            if cause := next((cause for cause in causes if cause in to_come), None):
+                waiting[cause].append(index)
+            else:
+                heappush(ready, (head.time, index))
 
+    for index in range(len(queues)):
+        offer(index)
     ordered: list[Happening] = []
-    while queues:
-        # Only damaged links make every head wait, and then the earliest goes all the same.
-        chosen = min((queue[0] for queue in queues.values()), key=lambda head: (waits(head), head.time))
-        ordered.append(queues[chosen.trace.id].popleft())
-        if not queues[chosen.trace.id]:
-            del queues[chosen.trace.id]
-        if place_done := chosen.place:
-            to_come.discard(place_done)
+    while ready or waiting:
+        done: Place | None
+        if ready:
+            _, index = heappop(ready)
+            ordered.append(queues[index].popleft())
+            done, freed = ordered[-1].place, [index]
+        else:  # only damaged links form a circle, and one of them is then ignored
+            done, freed = next(iter(waiting)), []
+        to_come.discard(done)
+        for index in (*freed, *waiting.pop(done, ())):
+            offer(index)
     return ordered
 
 

@@ -1,6 +1,6 @@
 """A trace together with those that it started or exchanged messages with."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,8 +53,8 @@ class Family:
 
     @cached_property
     def _shared_names(self) -> set[str]:
-        names = [trace.open.name or "run" for trace in self.traces]
-        return {name for name in set(names) if names.count(name) > 1}
+        names = Counter(trace.open.name or "run" for trace in self.traces)
+        return {name for name, count in names.items() if count > 1}
 
 
 def gather(store: Store, named: Sequence[Trace]) -> Family:
