@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench collector
+.PHONY: demo test lint bench collector verifier
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/refund/demo.py
@@ -22,6 +22,9 @@ bench: $(VENV)/.dev
 
 collector:
 	.ci/servers collector
+
+verifier: $(VENV)/.demo
+	$(BIN)/python proto/build_verifier.py dist/pramana-verify.pyz
 
 $(BIN)/uv:
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
