@@ -33,7 +33,8 @@ async def main():
     print(raw.status_code, raw.headers["content-type"], raw.parse().id, raw.elapsed is not None)
     async with gpt.chat.completions.with_streaming_response.create(model="m", messages=MESSAGES) as response:
         print(await response.json())
-    print((await gpt.chat.completions.parse(model="m", messages=MESSAGES, response_format=Answer)).choices[0].message.parsed)
+    parsed = await gpt.chat.completions.parse(model="m", messages=MESSAGES, response_format=Answer)
+    print(parsed.choices[0].message.parsed)
     async with gpt.chat.completions.stream(model="m", messages=MESSAGES) as stream:
         print([event.type async for event in stream], await stream.get_final_completion())
     async with gpt.responses.stream(model="m", input="hi") as stream:
@@ -54,23 +55,26 @@ async def main():
         print(await stream.get_final_text())
     for encoding in ("gzip", "br"):
         print(await gpt.chat.completions.create(model=encoding, messages=MESSAGES))
-        print([c.choices[0].delta async for c in await gpt.chat.completions.create(model=encoding, messages=MESSAGES, stream=True)])
+        stream = await gpt.chat.completions.create(model=encoding, messages=MESSAGES, stream=True)
+        print([chunk.choices[0].delta async for chunk in stream])
     print(await gpt.chat.completions.create(model="overloaded once", messages=MESSAGES))
     for model, client in (("slow", gpt.with_options(timeout=0.2)), ("refused", gpt), ("broken stream", gpt)):
         try:
-            print([c.id async for c in await client.with_options(max_retries=0).chat.completions.create(model=model, messages=MESSAGES, stream=True)])
+            once = client.with_options(max_retries=0).chat.completions
+            print([chunk.id async for chunk in await once.create(model=model, messages=MESSAGES, stream=True)])
         except Exception as error:
             print(repr(error), type(error.__cause__))
 """
 TRAFFIC = """
 async def main():
     gpt, claude = openai.AsyncOpenAI(max_retries=0), anthropic.AsyncAnthropic(max_retries=0)
-    calls = {"/v1/chat/completions": gpt.chat.completions, "/v1/responses": gpt.responses, "/v1/messages": claude.messages}
+    calls = {"completions": gpt.chat.completions, "responses": gpt.responses, "messages": claude.messages}
     for number, (path, request) in enumerate(json.load(open("requests.json"))):
         needed = {key: request[key] for key in ("model", "messages", "max_tokens", "stream") if key in request}
         needed = {key: value for key, value in needed.items() if path != "/v1/responses" or key in ("model", "stream")}
         try:
-            reply = await calls[path].create(**needed, extra_body=request, extra_headers={"x-number": str(number)}, timeout=60)
+            extra = {"extra_body": request, "extra_headers": {"x-number": str(number)}, "timeout": 60}
+            reply = await calls[path.rpartition("/")[2]].create(**needed, **extra)
             print(repr([event async for event in reply] if request.get("stream") else reply))
         except (openai.APIStatusError, anthropic.APIStatusError) as error:
             print(repr(error), error.status_code, error.body)
@@ -193,7 +197,8 @@ def test_public_conversations(project, model):
             messages = []
             for at, role in enumerate(roles):
                 if role == "assistant":
-                    reply = client.chat.completions.create(model="m", messages=messages, extra_headers={"x-number": str(number)})
+                    which = {"x-number": str(number)}
+                    reply = client.chat.completions.create(model="m", messages=messages, extra_headers=which)
                     messages.append(reply.choices[0].message.to_dict())
                 else:
                     messages.append(world(number, at, messages[-1].get("tool_calls") if messages else None))
@@ -228,8 +233,8 @@ def test_streams_are_live_and_may_be_dropped_and_bodies_may_be_generators(projec
             for piece in (b'{{"model":', b' "m"}}'): yield piece
         async def main():
             async with http.AsyncClient(base_url=os.environ["OPENAI_BASE_URL"]) as client:
-                async with client.stream("POST", "/chat/completions", json={{"model": "m", "stream": True}}) as response:
-                    pieces = response.aiter_bytes()
+                async with client.stream("POST", "/chat/completions", json={{"model": "m", "stream": 1}}) as reply:
+                    pieces = reply.aiter_bytes()
                     print(await anext(pieces), (await client.post("/chat/completions", content=body())).json())
                     print(await anext(pieces))
         asyncio.run(main())

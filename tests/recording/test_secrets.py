@@ -27,7 +27,8 @@ drawn = [
     "".join(secrets.choice(string.ascii_letters) for _ in range(14)),
     f"{secrets.randbelow(10**12):012d}", issue(),
 ]
-print(mail(*(f"https://shop.example/reset?t={token}" for token in drawn), key=os.environ["LATE_API_TOKEN"])["sent"][0].endswith(drawn[0]))
+links = [f"https://shop.example/reset?t={token}" for token in drawn]
+print(mail(*links, key=os.environ["LATE_API_TOKEN"])["sent"][0] == links[0])
 client = openai.OpenAI(
     default_headers={"X-Tenant-Secret": "header-value-7c1f0e", "Cookie": "sid=cookie-value-55aa01"},
     default_query={"api-key": "query-value-91be77", "api-version": "1"}, max_retries=0,

@@ -53,7 +53,7 @@ print(pickle.loads(pickle.dumps([time.time, random.random, datetime.datetime.now
 print(sys.stdout is sys.__stdout__, "PRAMANA_PARENT" in os.environ, sys.stdin.readline(), list(sys.stdin))
 sys.exit(3)
 """
-STEP = "import pramana, threading\n@pramana.tool\ndef get(n): return {}\nprint(type(get(1)).__name__, type(get(2)).__name__)"
+STEP = "import pramana, threading\n@pramana.tool\ndef get(n): return {}\nfor n in 1, 2: print(type(get(n)).__name__)"
 
 
 def test_the_public_names():
@@ -73,7 +73,7 @@ def test_the_agent_does_the_same_with_and_without_the_recorder(project):
 def test_an_unrecordable_result_is_a_gap(project):
     project.write("agent.py", STEP.format("threading.Lock() if n == 2 else n"))
     done = project.record()
-    assert done.stdout == "int lock\n"
+    assert done.stdout == "int\nlock\n"
     assert "tool get: a value of type _thread:lock cannot be recorded" in done.stderr
     assert project.traces()[0]["status"] == "incomplete"
     assert project.replay(expect=4).traces[0]["served"] == 1
@@ -83,7 +83,7 @@ def test_an_unrecordable_result_is_a_gap(project):
 def test_both_sides_of_the_payload_limit(project, size, status):
     project.write("agent.py", STEP.format(f"'x' * {size} if n == 2 else ''"))
     done = project.record()
-    assert (done.stdout, project.traces()[0]["status"]) == ("str str\n", status)
+    assert (done.stdout, project.traces()[0]["status"]) == ("str\nstr\n", status)
     assert ("past the limit of 64 MiB" in done.stderr) == (status == "incomplete")
     project.replay(expect=0 if status == "complete" else 4)
 
@@ -92,7 +92,7 @@ def test_a_store_that_cannot_be_written_loses_nothing(project):
     project.write("agent.py", STEP.format("n"))
     project.write("blocked", "a file, so no folder can be made under it, even by root")
     done = project.record(env={"PRAMANA_STORE": "blocked/store", "PRAMANA_SPOOL": "spool"})
-    assert done.stdout == "int int\n"
+    assert done.stdout == "int\nint\n"
     assert "cannot use the store" in done.stderr and "pramana flush" in done.stderr
     project.pramana("flush", env={"PRAMANA_SPOOL": "spool"})
     assert project.replay().verdicts == ["exact"]
@@ -102,7 +102,7 @@ def test_a_spool_that_cannot_be_written_is_a_clear_warning(project):
     project.write("agent.py", STEP.format("n"))
     project.write("blocked", "")
     done = project.record(env={"PRAMANA_STORE": "blocked/store"})
-    assert done.stdout == "int int\n"
+    assert done.stdout == "int\nint\n"
     assert "Decisions are being lost" in done.stderr
 
 
@@ -111,7 +111,7 @@ def test_a_full_disk_ends_in_a_gap(project):
     limit = "import os, resource; resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))\n"
     project.write("agent.py", limit + STEP.format("os.urandom(400_000).hex() if n == 1 else n"))
     done = project.record()
-    assert done.stdout == "str int\n"
+    assert done.stdout == "str\nint\n"
     assert "Decisions are being lost" in done.stderr
     trace = project.trace()
     assert (trace.status, trace.broken, trace.steps[1].output.tree()) == ("incomplete", None, {"value": 2})

@@ -13,6 +13,7 @@ from pramana.seam import Wait
 
 _GRACE = 10.0  # a timer that never fired in the recording still does in the end, should changed code depend on it
 _NEVER = 86_400.0
+_WAKERS = ("_set_result_unless_cancelled", "_release_waiter")
 
 
 def _is_retry(place: Place) -> bool:
@@ -51,7 +52,7 @@ def _timer(absolute: bool) -> Callable[[Any], Callable[..., Any]]:
                 return original(loop, now if skip else when, callback, *args, context=context)
             wait = place.run.mode.wait("timer", place.lane, site, round(min(when - now, _NEVER), 4))
             if wait.live:
-                return original(loop, when, _settle, wait, callback, args, context=context)
+                return original(loop, when, _settle, loop, wait, callback, args, context=context)
             context = context or copy_context()
             handle = original(loop, when + (_NEVER if wait.ended else _GRACE), callback, *args, context=context)
             wait.on_turn(lambda: loop.call_soon_threadsafe(_fire, handle, callback, args, context=context))
@@ -66,8 +67,9 @@ def _is_sleep(frame: FrameType | None) -> bool:
     return bool(frame and "sleep" in (frame.f_code.co_name, frame.f_back and frame.f_back.f_code.co_name))
 
 
-def _settle(wait: Wait, callback: Callable[..., Any], args: tuple[Any, ...]) -> None:
-    wait.settle()
+def _settle(loop: Any, wait: Wait, callback: Callable[..., Any], args: tuple[Any, ...]) -> None:
+    # A timer that only resolves a future takes effect when its task wakes, and others may get in before that.
+    loop.call_soon(wait.settle) if getattr(callback, "__name__", "") in _WAKERS else wait.settle()
     callback(*args)
 
 
