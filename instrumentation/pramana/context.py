@@ -35,12 +35,14 @@ class Lane:
 
 
 class Run:
-    __slots__ = ("_after", "ended", "kind", "lanes", "mode", "place")
+    __slots__ = ("_after", "credentials", "ended", "kind", "lanes", "mode", "place")
 
     def __init__(self, opening: Opening) -> None:
         assert driver is not None
         self.kind = opening.kind
         self.ended = False
+        # Those of the request that this run answers or is inside, with their placeholders.
+        self.credentials: dict[bytes, bytes] = outer.run.credentials if (outer := current.get()) else {}
         self.lanes: set[Lane] = set()  # that are going, other than the root
         self.place = Place(self, Lane(ROOT_LANE, opening.site))
         self._after: Run | None = None

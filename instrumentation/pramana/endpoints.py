@@ -51,7 +51,7 @@ _MODEL_IN_JSON = re.compile(rb'"model"\s*:\s*"([^"\\]{1,200})"')
 _MODEL_IN_FORM = re.compile(rb'name="model"\r\n\r\n([^\r]{1,200})')
 _TOKENS = re.compile(rb'"(prompt|input|completion|output)_tokens":\s*(\d{1,15})')
 _CREDENTIAL = re.compile(r"key|token|secret|passw|auth|cookie|credential|signature|^sig$|^code$|session|^jwt$", re.I)
-_NOT_CREDENTIAL = re.compile(r"idempotency|ratelimit|(max|page|next)[-_]?tokens?", re.I)
+_NOT_CREDENTIAL = re.compile(r"idempotency|ratelimit|keyword|author(?!i)|(max|page|next)[-_]?tokens?", re.I)
 _REQUEST_HEADERS = {b"content-type", b"anthropic-beta", b"anthropic-version", b"openai-beta"}
 _REPLY_HEADERS = re.compile(
     rb"content-type|(x-|apim-)?request-id|retry-after(-ms)?|x-should-retry|(x|anthropic)-ratelimit-.*"

@@ -10,6 +10,8 @@ from urllib.parse import quote, unquote
 
 import orjson
 
+from pramana.context import current
+
 SHORTEST_CREDENTIAL = 8
 MOST_SECRETS = 4096  # drawn tokens and header values that are remembered; the oldest go first
 _CREDENTIAL_NAME = re.compile(
@@ -54,7 +56,7 @@ class Placeholders:
             return False
         if value not in self._forms:
             text = value if isinstance(value, str) else value.decode("latin-1")
-            self._add(value, dict.fromkeys(_spellings(text), b"[[credential]]"))
+            self._add(value, dict.fromkeys(spellings(text), b"[[credential]]"))
         return True
 
     def add_token(self, label: int, token: str | bytes | int, width: int = 0) -> None:
@@ -66,13 +68,15 @@ class Placeholders:
             texts = [("", token)] if isinstance(token, str) else _encodings(token)
             forms = {}
             for how, text in texts:
-                for spelling in _spellings(text):
+                for spelling in spellings(text):
                     forms.setdefault(spelling, f"[[secret-{label}{how}]]".encode())
         self._add(label, forms)
 
     def mask(self, data: bytes) -> bytes:
         self._look_at_environment()
         found = [pair for pair in self._of_variables.items() if pair[0] in data]
+        if (place := current.get()) and place.run.credentials:
+            found += [pair for pair in tuple(place.run.credentials.items()) if pair[0] in data]
         if self._forms:
             with self.lock:
                 found += [(form, self._long[form]) for form in self._suspects(data) if form in data]
@@ -115,8 +119,8 @@ class Placeholders:
                 for secret in secrets:
                     if len(secret) >= SHORTEST_CREDENTIAL:
                         placeholder = b"[[env:%s]]" % re.sub(r"[^\w:.-]", "_", label, flags=re.ASCII).encode()
-                        self._values[placeholder] = _spellings(secret)[0]
-                        forms = dict.fromkeys(_spellings(secret), placeholder) | forms
+                        self._values[placeholder] = spellings(secret)[0]
+                        forms = dict.fromkeys(spellings(secret), placeholder) | forms
             # A variable that has been removed since is still a secret.
             self._of_variables = self._of_variables | forms
             groups = sorted({*self.credentials, *map(",".join, by_value.values())})
@@ -159,7 +163,7 @@ def _grams(form: bytes) -> set[int]:
     return {memoryview(form[at : at + _GRAM]).cast("Q")[0] for at in range(_GRAM)}
 
 
-def _spellings(text: str) -> list[bytes]:
+def spellings(text: str) -> list[bytes]:
     """As it stands in JSON, in JSON within JSON, bare, and in a URL."""
     bare = text.encode(errors="replace")
     once = orjson.dumps(bare.decode())[1:-1]

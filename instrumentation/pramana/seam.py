@@ -135,6 +135,8 @@ class Opening:
     input: Captured
     link: str = ""
     automatic: bool = False  # it leaves no trace unless it takes a step
+    traceparent: str = ""  # the header of a request
+    completed: Callable[[], "Opening"] | None = None  # gives the name and input as they are known at the first step
 
 
 class Mode(ABC):

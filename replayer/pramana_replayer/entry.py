@@ -13,7 +13,7 @@ from pramana.call_site import claim
 from pramana.runs import as_run
 from pramana.tools import WRAPPED, name_of
 from pramana_proto.words import RunKind
-from pramana_replayer import child
+from pramana_replayer import asgi_entry, child, wsgi_entry
 from pramana_replayer.child import JobDriver, end_process
 
 
@@ -79,6 +79,7 @@ def _finish(result: Any) -> Any:
 
 
 CALLERS: dict[str, Callable[[Any, JobDriver], None]] = {RunKind.FUNCTION: _call_function, RunKind.SCRIPT: _call_script}
+CALLERS |= {RunKind.ASGI: asgi_entry.call, RunKind.WSGI: wsgi_entry.call}
 
 if __name__ == "__main__":
     main(os.environ["PRAMANA_ENTRY"])

@@ -21,6 +21,7 @@ MODULES = [
     "http",
     "traffic",
     "processes",
+    "servers",
 ]
 
 
@@ -39,9 +40,11 @@ class PramanaInstrumentor(BaseInstrumentor):
 def instrument_all() -> None:
     replaced: dict[int, Any] = {}
     for instrumentor in _all():
-        instrumentor.instrument(skip_dep_check=True)
-        replaced |= instrumentor.replaced
-    rebind(replaced)
+        if not instrumentor.is_instrumented_by_opentelemetry:  # a fork server's child has them already
+            instrumentor.instrument(skip_dep_check=True)
+            replaced |= instrumentor.replaced
+    if replaced:
+        rebind(replaced)
 
 
 def _all() -> list[Any]:
