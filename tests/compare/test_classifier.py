@@ -21,6 +21,10 @@ def refund(amount):
     return "refund", {"order": "A", "amount": amount}
 
 
+def ending(reason, **message):
+    return Raw(json.dumps({"choices": [{"message": message, "finish_reason": reason}]}).encode())
+
+
 def counts(compared):
     return {outcome: count for outcome, count in compared.counts.items() if count}
 
@@ -70,6 +74,9 @@ def test_with_live_tools_what_follows_is_consequent():
         ([[refund(2**70)]], [[refund(2**70 + 1)]], "refund.amount changed"),
         (['{"ok": "yes"}'], ['{"ok": "no"}'], "output.ok changed"),
         (['{"ok": true}'], ["Sure!"], "output missing"),
+        (["Hello"], [" "], "reply missing"),
+        (["Hello"], [ending("length", content="Hel")], "the end of the reply changed"),
+        (["Hello"], [ending("stop", refusal="No")], "refusal added"),
     ],
 )
 def test_regressions(shape, old, new, title):

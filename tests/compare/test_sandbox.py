@@ -163,3 +163,14 @@ def test_model_calls_inside_a_tool_are_not_exercised_until_it_is_entered(project
     project.edit("agent.py", "@pramana.tool\ndef expert", "@pramana.tool(enter=True)\ndef expert")
     project.record("a")
     assert model_diff(project, *gate, expect=5).titles == [["output.fraud changed"]]
+
+
+def test_a_run_inside_the_run_leaves_the_gate_shut_unless_it_is_selected_too(project, model):
+    outer = "@pramana.run\ndef day():\n    return notify('open'), handle('a')\n\nday()\n"
+    project.write("agent.py", AGENT.partition("if __name__")[0] + outer)
+    project.record()
+    gate = "--fail-on", "behavioural", "--", "python", "agent.py"
+    done = model_diff(project, "--name", "day", *gate, expect=7)
+    assert done.report["not_exercised"] == {"old inside the run handle": 1}
+    day, _ = model_diff(project, "--all", *gate, expect=None).traces
+    assert (day["name"], day["problem"], day["not_exercised"]) == ("day", "", [])

@@ -70,9 +70,9 @@ def sections(comparison: Comparison) -> Iterator[Section]:
     if totals.problems:
         yield Section("", "Not compared", _listed(totals.problems, "trace"), "trouble")
     if totals.not_exercised:
-        advice = "To compare them, declare the tool with enter=True."
+        advice = "To compare the calls inside a tool, declare it with enter=True and record again."
         lines = [*_listed(totals.not_exercised, "call"), advice]
-        yield Section("", "Not exercised: model calls inside tools that were served whole", lines, "trouble")
+        yield Section("", "Not exercised", lines, "trouble")
     if totals.blocked:
         advice = "Wrap the caller in @pramana.tool and record again, or let it through with --allow-host."
         yield Section(

@@ -82,6 +82,7 @@ class Act:
     answered_by: str = ""
     usage: Usage = field(default_factory=Usage)
     partial: bool = False  # the agent did not wait for all of the reply
+    cut_off: bool = False  # at the token limit
     unread: bool = False  # no reader knows the reply, and `text` is its digest
     outage: bool = False
 
@@ -248,7 +249,7 @@ def _question(request: Request, model: str) -> Question:
 
 
 def _answered(act: Act, answer: Answer, ignored: Ignored, *, whole: bool) -> None:
-    act.partial = not (whole or answer.finish)
+    act.partial, act.cut_off = not (whole or answer.finish), answer.finish == "length"
     calls = [call for call in answer.tool_calls if not (act.partial and isinstance(call.arguments, str))]
     if act.partial and calls and not calls[-1].arguments:
         calls.pop()

@@ -78,7 +78,7 @@ def classify(trace_id: str, recorded: Run, live: Run) -> TraceComparison:
         prose=tuple(
             prose
             for pair, step in zip(pairs, steps, strict=True)
-            if step.outcome is not Outcome.HALTED
+            if pair.new or step.outcome is Outcome.COSMETIC
             for prose in pair.prose
         ),
         steps=tuple(steps),

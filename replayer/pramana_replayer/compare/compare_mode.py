@@ -11,6 +11,7 @@ import orjson
 from pramana.capture import served_tree
 from pramana.context import Lane, Run
 from pramana.seam import Call, Captured, Mode, Source, Ticket
+from pramana_proto.errors import PramanaError
 from pramana_proto.reads import Site
 from pramana_proto.trace import Trace
 from pramana_proto.words import Kind, Outcome, RunKind
@@ -106,5 +107,5 @@ class Compare(Mode):
         try:
             yield
         except Exception as error:
-            problem = f"the comparison failed: {type(error).__name__}: {error}"
-            self._driver.halt(TraceComparison(self.trace_id, problem=problem.encode(errors="replace").decode()))
+            why = error if isinstance(error, PramanaError) else type(error).__name__  # another may quote content
+            self._driver.halt(TraceComparison(self.trace_id, problem=f"the comparison failed: {why}"))

@@ -9,7 +9,8 @@ from time import time_ns
 
 import msgspec
 
-from pramana_exporter.store import Store
+from pramana.placeholders import secrets
+from pramana_exporter.store import Filter, Store
 from pramana_proto.errors import UsageError
 from pramana_proto.trace import Trace
 from pramana_proto.words import Kind, RunKind, Status
@@ -36,7 +37,9 @@ def compare_all(
     comparison = stored.begin(store, heading)
     with TemporaryDirectory(prefix="pramana-") as folder:
         allowance = Allowance(os.path.join(folder, "calls"), options.max_calls)
-        comparer = Comparer(target, options, allowance, timeout=600, pass_through=len(chosen) == 1)
+        comparer = Comparer(
+            target, options, allowance, frozenset(one.id for one in chosen), timeout=600, pass_through=len(chosen) == 1
+        )
         try:
             for place, selected in enumerate(chosen):
                 stored.keep(store, heading.id, place, comparer.compare(selected, store))
@@ -50,13 +53,30 @@ class Comparer:
     target: Target
     options: Options
     allowance: Allowance
+    selected: frozenset[str]  # the ids of the corpus
     timeout: float | None = None
     pass_through: bool = False  # the program's stdout and stderr
 
     def compare(self, selected: Selected, store: Store) -> TraceComparison:
         trace, entries = runner.load(selected)
         compared = self._refusal(trace) or self._run(trace, entries, store)
+        if compared.compared:
+            compared = self._with_other_traces(compared, trace, store)
         return replace(compared, id=trace.id, name=trace.open.name, head=trace.head.hex())
+
+    def _with_other_traces(self, compared: TraceComparison, trace: Trace, store: Store) -> TraceComparison:
+        """Add the steps that the run left to traces which are not selected: nested runs, and work after its end."""
+        nested = [step.end.link for step in trace.steps if step.end and step.start.kind == Kind.TOOL and step.end.link]
+        later = [found.id for found in store.find(Filter(linked_from=trace.id, name="background"))]
+        for other in (store.trace(other_id) for other_id in nested + later if other_id not in self.selected):
+            called = [step.start for step in other.steps if step.start.kind == Kind.MODEL or other.id in later]
+            where = "after the run's end" if other.id in later else f"inside the run {other.open.name}"
+            left_out = tuple(f"{start.model or start.name} {where}" for start in called)
+            problem = f"a model is called {where}, which has a trace of its own" * any(s.model for s in called)
+            compared = replace(
+                compared, not_exercised=compared.not_exercised + left_out, problem=compared.problem or problem
+            )
+        return compared
 
     def _refusal(self, trace: Trace) -> TraceComparison | None:
         """The comparison, if there is one without running anything."""
@@ -122,7 +142,7 @@ def _made_no_call(compared: TraceComparison) -> str:
 
 def _last_words(ran: Ran) -> str:
     lines = ran.output.strip().splitlines() if ran.all("crashed") else []
-    return f" ({lines[-1][:300]})" if lines else ""
+    return f" ({secrets.mask(lines[-1].encode()).decode()[:300]})" if lines else ""
 
 
 def _joined(trace_id: str, parts: list[TraceComparison], problem: str) -> TraceComparison:

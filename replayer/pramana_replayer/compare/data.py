@@ -40,7 +40,8 @@ def comparable(tree: Any) -> Any:
         return tree
     if "$" not in tree:
         fields = {key: comparable(item) for key, item in tree.items()}
-        return _without_incidentals(fields) if fields.get("object") in _REPLY_OBJECTS else fields
+        is_reply = fields.get("object") in _REPLY_OBJECTS and {"model", "usage"} <= fields.keys()
+        return _without_incidentals(fields) if is_reply else fields
     content, name = tree.get("v"), str(tree.get("type", ""))
     match tree["$"], content:
         case "model" | "object", dict():

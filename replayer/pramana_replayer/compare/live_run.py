@@ -84,15 +84,11 @@ class LiveRun:
         compared = classify(self.trace.id, self.recorded, self.run)
         if compared.problem and compared.counts[Outcome.HALTED] and not compared.findings:
             compared = TraceComparison(compared.id, problem=compared.problem)
-        nested = [act for act in self.recorded.acts if (end := self.steps[act.number].end) and end.link]
         return replace(
             compared,
             problem=compared.problem or self._untouched(),
             recorded=sum((Spend(1, act.usage) for act in self.recorded.acts if act.generates), Spend()),
-            not_exercised=(
-                *(f"{act.question.model or act.name} inside {act.peer}" for act in self._left_out),
-                *(f"{act.name}, a run with a trace of its own" for act in nested if act.kind == "tool"),
-            ),
+            not_exercised=tuple(f"{act.question.model or act.name} inside {act.peer}" for act in self._left_out),
         )
 
     def _untouched(self) -> str:

@@ -11,7 +11,7 @@ from pramana_replayer.compare.tool_alignment import Tools, subject
 from pramana_replayer.compare.turn_alignment import Judgement, Turn, Turns
 from pramana_replayer.compare.wording import short_name
 
-_REPLY = ("calls", "waits", "given", "text", "refusal", "error", "error_kind", "partial")
+_REPLY = ("calls", "waits", "given", "text", "refusal", "error", "error_kind", "partial", "cut_off")
 
 
 class Referee:
@@ -21,13 +21,9 @@ class Referee:
         self._tools = Tools(recorded.acts)  # with the failed attempts, which are served like any other
         inner = (act for act in recorded.acts if act.kind == Kind.MESSAGE and act.entered)
         self._inner = {(act.agent, act.name, act.peer * (act.name == "send")) for act in inner}
+        self.live_ids = self._turns.live_ids
         self._moved: dict[str, str] = {}
         self._flagged: set[str] = set()  # lanes with a standing root
-
-    @property
-    def live_ids(self) -> dict[str, str]:
-        """Tool-call ids, from recorded to live."""
-        return {recorded: live for live, recorded in self._turns.ids.items() if recorded != live}
 
     def recorded_for(self, live: Act, *, sandboxed: bool) -> Act | None:
         """The recorded step whose result fits this tool call or message. A sandbox halts where there is none."""

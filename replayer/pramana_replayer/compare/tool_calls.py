@@ -59,9 +59,8 @@ class Served(Ticket):
         assert step.end is not None
         self.outcome, self.payload = step.end.outcome, step.output.bytes() if step.output else b""
         self._seconds, self._slowly = min((step.end.time_ns - step.start.time_ns) / 1e9, 600.0), slowly
-        ids = {old_id: new for old_id, new in live.referee.live_ids.items() if old_id.encode() in self.payload}
-        if ids and call.form == Form.VALUE:
-            self.payload = orjson.dumps(with_ids(orjson.loads(self.payload), ids))
+        if self.payload and live.referee.live_ids and call.form == Form.VALUE:
+            self.payload = orjson.dumps(with_ids(orjson.loads(self.payload), live.referee.live_ids))
 
     def wait(self, piece: int | None = None) -> None:
         if piece is None:

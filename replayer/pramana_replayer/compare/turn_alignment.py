@@ -97,7 +97,8 @@ class Turns:
         tools = [act for act in recorded if act.kind == Kind.TOOL]
         named = [(name, act.read_only) for act in tools for name in (act.name, short_name(act.name))]
         self._read_only = {name for name, _ in named} - {name for name, read_only in named if not read_only}
-        self.ids: dict[str, str] = {}
+        self.ids: dict[str, str] = {}  # of tool calls, from live to recorded
+        self.live_ids: dict[str, str] = {}  # and back
 
     def counterpart(self, live: Act) -> Turn | None:
         """The recorded turn to hold a live step against. Ask once for each, when its reply has come."""
@@ -128,7 +129,7 @@ class Turns:
             judgement.closes = True
             judgement.taken = {id(call): turn for call in turn.outstanding} if turn else {}
             return judgement
-        self._judge_calls(judgement, live.calls[: len(old.calls)] if old and old.partial else live.calls)
+        self._judge_calls(judgement, _as_far_as_read(old, live) if old and old.partial else live.calls)
         owing = self._owing(judgement)
         unfinished = judgement.closes or (owing is turn and not (goes_on or self._hindsight))
         if owing and (unfinished or any(change.how is How.ADDED and not change.path for change in pair.changes)):
@@ -141,13 +142,14 @@ class Turns:
             if not (pair.changes or live.embeds or live in self._live.previous or goes_on):
                 pair.changes.append(Change(How.ADDED, MODEL, new=live.text))
         elif [call.key for call in old.calls] != [call.key for call in live.calls] and not old.partial:
-            same = sorted(call.key for call in old.calls) == sorted(call.key for call in live.calls)
+            same = judgement.taken.keys() == set(map(id, old.calls)) and len(old.calls) == len(live.calls)
             pair.soften(Outcome.REORDERED if same else Outcome.COSMETIC)
         return judgement
 
     def commit(self, judgement: Judgement) -> None:
         live, turn = judgement.pair.act, judgement.turn
         self.ids |= judgement.ids
+        self.live_ids |= {recorded: new for new, recorded in judgement.ids.items()}
         if turn is None:
             return
         turn.paired |= judgement.pair.old is not None
@@ -240,6 +242,11 @@ def _is_answered(turn: Turn) -> bool:
     return bool(later and (later.answers or later.topic == turn.act.question.topic))
 
 
+def _as_far_as_read(old: Act, live: Act) -> Sequence[Asked]:
+    """The recorded agent let go of its stream, so there is nothing to hold the later calls against."""
+    return live.calls[: len(old.calls) or bool(old.text and not live.text)]
+
+
 def _judge_words(pair: Pair, old: Act | None, live: Act) -> None:
     before = old.given.decided if old else None
     if old and old.partial:
@@ -258,6 +265,12 @@ def _judge_words(pair: Pair, old: Act | None, live: Act) -> None:
             pair.soften(Outcome.COSMETIC)
     else:
         pair.reword("reply", old.text if old else "", live.text)
+    if old and not (old.partial or old.calls or live.calls or live.refusal or pair.changes):
+        # No rewording, but what a model does when its reasoning has used up the token limit.
+        if old.text.strip() and not live.text.strip():
+            pair.changes.append(Change(How.MISSING, "reply", old=old.text))
+        elif live.cut_off and not old.cut_off:
+            pair.changes.append(Change(How.CHANGED, "the end of the reply", old="complete", new="cut off at the limit"))
     refused = old.refusal if old else ""
     if refused and live.refusal:
         pair.reword("refusal", refused, live.refusal)
