@@ -16,28 +16,29 @@ class Destination(Protocol):
     def close(self) -> None: ...
 
 
-def load_destination(settings: Settings) -> tuple[Callable[[], Destination], bool]:
-    """Import what the destination needs. Returns how to connect, and whether a connection may cross a fork."""
+def load_destination(settings: Settings) -> Callable[[], Destination]:
+    """Import what the destination needs, and return how to connect to it."""
     if not settings.endpoint:
         from pramana_exporter.store import open_store
 
-        if remote := isinstance(settings.store, str):
+        if settings.is_remote:
             with suppress(ImportError):  # `open_store` says what to install
                 import_module("pramana_exporter.store.postgres")
-        return partial(open_store, settings.store, create=True), remote
+        return partial(open_store, settings.store, create=True)
 
     from pramana_exporter.otlp.destination import OtlpDestination
     from pramana_exporter.otlp.endpoint import Endpoint
 
     endpoint = Endpoint.of(settings)
+    import_module("encodings.idna")  # which connecting would import
     if endpoint.grpc:
         from pramana_exporter.otlp.over_grpc import GrpcTransport
 
-        return partial(OtlpDestination, endpoint, GrpcTransport), False
+        return partial(OtlpDestination, endpoint, GrpcTransport)
     from pramana_exporter.otlp.over_http import HttpTransport
 
-    return partial(OtlpDestination, endpoint, HttpTransport), True
+    return partial(OtlpDestination, endpoint, HttpTransport)
 
 
 def open_destination(settings: Settings) -> Destination:
-    return load_destination(settings)[0]()
+    return load_destination(settings)()

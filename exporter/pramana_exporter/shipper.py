@@ -28,10 +28,9 @@ class Shipper:
         self._settings, self._spool, self._writing, self._warn = settings, spool, writing, warn
         self._connect: Callable[[], Destination] | None = None
         self._destination: Destination | None = None
-        self._crosses_forks = False
-        self._no_fork = threading.Lock()  # held while a child could inherit a half-done import, SQLite or gRPC call
+        self._no_fork = threading.Lock()  # held while a child could inherit a half-done import or SQLite call
         self._wake: SimpleQueue[threading.Event | None] = SimpleQueue()
-        self._batches = self._refusals = self._interruptions = self._failures = 0
+        self._batches = self._refusals = self._failures = 0
         # Not a `threading.Thread`: the agent may list, count or join those.
         _thread.start_new_thread(self._run, ())
 
@@ -53,35 +52,28 @@ class Shipper:
                 return all(file.is_delivered for file in files) and refusals == self._refusals
 
     def pause_for_fork(self) -> None:
-        """An SQLite or gRPC connection is closed first. Others are left open, and the child never touches them."""
-        while not self._no_fork.acquire(timeout=0.05):
-            if self._settings.endpoint and not self._crosses_forks and self._destination:
-                self._interruptions += 1
-                self._disconnect()  # ends a gRPC call to a server that has gone silent
-        if not self._crosses_forks:
+        """An SQLite connection must not cross a fork. Others are left open, and the child never touches them."""
+        self._no_fork.acquire()
+        if not self._settings.is_remote:
             self._disconnect()
 
     def resume_after_fork(self) -> None:
         self._no_fork.release()
 
     def _run(self) -> None:
-        # Or the application's backend would get spans of our own gRPC and database calls.
+        # Or the application's backend would get spans of our own HTTP and database calls.
         context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
         interval = INTERVAL_INSIDE_STORE if self._settings.spool_is_inside_store else INTERVAL
         pause, sweep_in = interval, 0.0
         while True:
-            waiting, interruptions = self._wait(pause), self._interruptions
+            waiting = self._wait(pause)
             try:
                 self._deliver_own()
-                if (sweep_in := sweep_in - pause) <= 0:
+                if (sweep_in := sweep_in - pause) <= 0 or waiting:
                     deliver_left_behind(self._spool.folder, self._deliver, self._spool.suffix)
                     sweep_in = _SWEEP_INTERVAL
                 pause, self._failures = interval, 0
             except Exception as error:
-                if interruptions != self._interruptions:
-                    for done in waiting:
-                        self._wake.put(done)
-                    continue
                 self._failures += 1
                 asked = min(error.retry_after, _LONGEST_ASKED_PAUSE) if isinstance(error, BusyError) else 0
                 pause = max(min(2 ** (self._failures - 1), _LONGEST_PAUSE), asked)
@@ -115,9 +107,9 @@ class Shipper:
     def _deliver(self, entries: list[bytes]) -> None:
         if self._connect is None:
             with self._no_fork:
-                self._connect, self._crosses_forks = load_destination(self._settings)
+                self._connect = load_destination(self._settings)
         try:
-            with nullcontext() if self._crosses_forks else self._no_fork:
+            with nullcontext() if self._settings.is_remote else self._no_fork:
                 destination = self._destination = self._destination or self._connect()
                 destination.add(entries)
         except RefusedError as error:

@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from pramana_exporter.settings import Settings
 from pramana_exporter.shipper import Shipper
-from pramana_exporter.spool import Spool
+from pramana_exporter.spool import Spool, has_left_behind
 from pramana_proto.attributes import EVENT, FIELDS, PAYLOAD, TRACE_ID
 from pramana_proto.chain import ChainWriter
 from pramana_proto.v1.record_pb2 import Record
@@ -88,6 +88,10 @@ class PramanaSpanExporter(SpanExporter):
         return (self._shipper is None or self._shipper.flush(timeout_millis / 1000)) and settled
 
     def shutdown(self) -> None:
+        """Also delivers what others left, such as the workers that a pool has just terminated."""
+        with self._lock:
+            if self._shipper is None and has_left_behind(self._spool.folder, self._spool.suffix):
+                self._shipper = Shipper(self._settings, self._spool, self._lock, warn_once)
         if not self.force_flush(int(EXIT_PATIENCE * 1000)) and self._spool.files:
             warn_once(
                 f"some decisions are not delivered yet. They are safe in {self._spool.folder}: run `pramana flush`"

@@ -67,7 +67,7 @@ class SpoolFile:
         """Take over a file whose writer has ended."""
         try:
             descriptor = os.open(path, _FLAGS)
-        except FileNotFoundError:
+        except (FileNotFoundError, PermissionError):  # delivered meanwhile, or another user's
             return None
         try:
             if os.fstat(descriptor).st_size:
@@ -217,6 +217,15 @@ def deliver_left_behind(folder: Path, deliver: Deliver, suffix: str = ANY) -> in
                 raise
             file.remove()
     return count
+
+
+def has_left_behind(folder: Path, suffix: str) -> bool:
+    with suppress(OSError):
+        for found in _files(folder, suffix):
+            if file := SpoolFile.adopt(found.path):
+                file.give_up()
+                return True
+    return False
 
 
 def catch_up(folder: Path, deliver: Deliver) -> None:

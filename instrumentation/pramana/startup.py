@@ -1,15 +1,19 @@
 """Switches recording on, and connects the recorder to the exporter."""
 
 import os
+import signal
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pramana import capture, context
 from pramana.call_site import claim, printable
+from pramana.patching import function_object
 from pramana_exporter.settings import Settings, pinned_hash_seed
+from pramana_exporter.spool import REMOTE, has_left_behind
 from pramana_proto import attributes as a
 from pramana_proto.warning import warn_once
 from pramana_proto.words import Event
@@ -84,6 +88,20 @@ def _record() -> None:
     context.driver = Recording(_pipeline, {name: printable(value) for name, value in settings.items()})
     install(tools, runs)
     script.begin(at_end=_pipeline.shutdown)
+    _before_fatal_signal(_pipeline.shutdown)
+
+
+def _before_fatal_signal(deliver: Callable[[], None]) -> None:
+    """Once it has drained, uvicorn ends by raising SIGTERM again with the default action, which skips `atexit`."""
+    original = signal.raise_signal
+
+    def raise_signal(number: int, /) -> None:
+        if number in (signal.SIGTERM, signal.SIGINT) and signal.getsignal(number) is signal.SIG_DFL:
+            with suppress(Exception):
+                deliver()
+        original(number)
+
+    signal.raise_signal = function_object(original, raise_signal, "signal")
 
 
 def _warn_of_name_clash() -> None:
@@ -122,14 +140,19 @@ class _Pipeline:
     def close(self, attributes: dict[str, Any], time_ns: int) -> tuple[int, bytes]:
         with self._lock:
             self.emit(attributes, time_ns)
-            return self._exporter.head(attributes[a.TRACE_ID]) if self._exporter else (0, b"")
+            return self.head(attributes[a.TRACE_ID])
+
+    def head(self, trace_id: str) -> tuple[int, bytes]:
+        with self._lock:
+            return self._exporter.head(trace_id) if self._exporter else (0, b"")
 
     def flush(self, timeout: float) -> bool:
         return self._exporter is None or self._exporter.force_flush(int(timeout * 1000))
 
     def shutdown(self) -> None:
-        if self._exporter:
-            self._exporter.shutdown()
+        # A parent that took no step still sends what its terminated workers left: the disk may not outlive it.
+        if self._exporter or (self._settings.is_remote and has_left_behind(self._settings.spool, REMOTE)):
+            (self._exporter or self._load()).shutdown()
 
     def _load(self) -> "PramanaSpanExporter":
         """On the first record, so that a process that makes no step imports neither the SDK nor protobuf."""

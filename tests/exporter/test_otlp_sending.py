@@ -1,13 +1,16 @@
 """Decisions leave the spool only once the endpoint has taken them, whatever it answers."""
 
+import logging
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import grpc
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from pramana_exporter.destination import open_destination
-from pramana_exporter.otlp.endpoint import Endpoint
+from pramana_exporter.otlp.endpoint import GRPC_SERVICE, Endpoint
 from pramana_exporter.otlp.transport import BusyError
 from pramana_exporter.receiver.spans import read_spans
 from pramana_exporter.settings import Settings
@@ -84,6 +87,36 @@ def test_requests_are_small_and_shrink_for_a_stricter_proxy(model, tmp_path):
 def test_only_an_otlp_success_counts_as_delivered(model, answer, error):
     model.replies(answer)
     with closing(open_destination(settings(model.url))) as destination, pytest.raises(error):
+        destination.add(refunds().entries)
+
+
+def test_grpc_requests_shrink_for_a_stricter_server_and_log_nothing(caplog):
+    caplog.set_level(logging.DEBUG, "hpack")
+    taken = []
+
+    def export(request, context):
+        taken.append(read_spans(request)[1].accepted)
+        return b""
+
+    handler = grpc.method_handlers_generic_handler(
+        GRPC_SERVICE, {"Export": grpc.unary_unary_rpc_method_handler(export)}
+    )
+    server = grpc.server(ThreadPoolExecutor(1), [handler], options=[("grpc.max_receive_message_length", 300_000)])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        with closing(open_destination(settings(f"127.0.0.1:{port}", protocol="grpc"))) as destination:
+            destination.add(refunds(1, "x" * 3_000_000).entries)
+    finally:
+        server.stop(0).wait()
+    assert (sum(taken), caplog.messages) == (16, [])
+
+
+def test_grpc_to_an_http_port_is_no_delivery(model):
+    with (
+        closing(open_destination(settings(model.url, protocol="grpc"))) as destination,
+        pytest.raises(UnavailableError),
+    ):
         destination.add(refunds().entries)
 
 

@@ -1,6 +1,7 @@
 """The real receiver, Collector and Jaeger, and a front door to each."""
 
 import json
+import os
 from contextlib import suppress
 
 import httpx2
@@ -108,3 +109,13 @@ def get(url, **options):
 
 def request(method, url, verify=False, **options):
     return httpx2.request(method, url, verify=verify, trust_env=False, timeout=60, **options)
+
+
+def among_neighbours(project, *instrumentors):
+    """An environment with the OpenTelemetry distro, in which only Pramana's and these instrumentors load."""
+    others = {"openai", "sqlite3"} - {*instrumentors}
+    return {
+        "PATH": f"{tool('neighbours') / 'bin'}{os.pathsep}{project.env['PATH']}",
+        "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS": ",".join(others),
+        **{f"OTEL_{signal}_EXPORTER": "none" for signal in ("TRACES", "METRICS", "LOGS")},
+    }

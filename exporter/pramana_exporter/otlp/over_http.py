@@ -4,10 +4,9 @@ import ssl
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 
 from pramana_exporter.otlp.endpoint import PROTOBUF, Endpoint
-from pramana_exporter.otlp.transport import TIMEOUT, BusyError, RefusedError, TooLargeError
+from pramana_exporter.otlp.transport import LONGEST_RESPONSE, TIMEOUT, BusyError, RefusedError, TooLargeError
 from pramana_proto.errors import UnavailableError
 
-_LONGEST_RESPONSE = 1 << 16
 _ADVICE = {401: ": check PRAMANA_HEADERS", 403: ": check PRAMANA_HEADERS", 404: ": check PRAMANA_ENDPOINT's path"}
 
 
@@ -49,7 +48,7 @@ class HttpTransport:
                 if connection.sock is None:
                     raise  # otherwise the server may have refused before it read everything, and said why
             response = connection.getresponse()
-            body = response.read(_LONGEST_RESPONSE)
+            body = response.read(LONGEST_RESPONSE)
             if not response.isclosed():
                 connection.close()
             return response, body

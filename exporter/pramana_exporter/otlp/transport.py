@@ -5,6 +5,7 @@ from typing import Protocol
 from pramana_proto.errors import UnavailableError
 
 TIMEOUT = 30.0
+LONGEST_RESPONSE = 1 << 16
 
 
 class TooLargeError(UnavailableError):
