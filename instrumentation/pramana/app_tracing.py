@@ -39,6 +39,7 @@ def provider() -> Any:
 
 @lru_cache(maxsize=1)
 def _tracer_of(provider_id: int) -> Tracer:
+    """By id, since not every provider is hashable."""
     tracer: Tracer = provider().get_tracer(SCOPE)
     return tracer
 

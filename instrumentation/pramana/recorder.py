@@ -38,6 +38,9 @@ class Pipeline(Protocol):
     def close(self, attributes: dict[str, Any], time_ns: int) -> tuple[int, bytes]:
         """Emit a closing record, and return the count and head of its chain."""
 
+    def head(self, trace_id: str) -> tuple[int, bytes]:
+        """The same, so far, for a trace that is open."""
+
 
 class Recording:
     """The driver that records each run of this process."""
@@ -69,7 +72,7 @@ class Recorder(Mode):
         self._credentials: list[str] = []
         self._held: Held | None = Held()
         self._closed = False
-        self._twins = Twins(opening, self.trace_id)
+        self._twins = Twins(opening, self.trace_id, recording.pipeline.head)
         if not opening.automatic:
             self._open()
 
@@ -184,6 +187,9 @@ class Recorder(Mode):
         self._lock, self._closed = threading.RLock(), True
 
     def _open(self) -> None:
+        if self._opening.completed:
+            self._opening = self._opening.completed()
+            self._twins.rename(self._opening.name)
         held, self._held, opening, site = self._held, None, self._opening, self._opening.site
         assert held is not None
         link = opening.link or self._recording.prelude

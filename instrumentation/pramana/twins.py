@@ -1,38 +1,198 @@
-"""A run's place in the application's OTel trace, and its content-free spans on the application's provider."""
+"""A run's place in the application's OTel trace, and its content-free spans on the application's provider.
 
-from contextlib import AbstractContextManager, nullcontext
+No twin is ever made current. Each remembers the application's span that was current when it began, and is the parent
+of what begins inside it while that span is still the current one.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from os import urandom
+from time import time_ns
 from typing import Any
 
-from opentelemetry.trace import get_current_span
+from opentelemetry.context import Context
+from opentelemetry.trace import (
+    INVALID_SPAN,
+    INVALID_SPAN_CONTEXT,
+    NonRecordingSpan,
+    Span,
+    SpanContext,
+    SpanKind,
+    StatusCode,
+    get_current_span,
+    set_span_in_context,
+)
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from pramana import app_tracing
+from pramana.context import Place, current, here
 from pramana.seam import Call, Opening
-from pramana_proto.words import Outcome
+from pramana_proto import attributes as a
+from pramana_proto.warning import warn_once
+from pramana_proto.words import Kind, Outcome, RunKind
+
+
+@dataclass(slots=True, eq=False)
+class _Twin:
+    name: str
+    attributes: dict[str, Any]
+    under: SpanContext  # the application's span that was current
+    outer: "_Twin | None"
+    started: int = field(default_factory=time_ns)
+    kind: SpanKind = SpanKind.INTERNAL
+    span: Span | None = None  # made when first needed, so that a run or agent that takes no step shows nothing
+
+    def context(self) -> SpanContext:
+        if self.span is None:
+            self.span = INVALID_SPAN
+            parent = _parent(self.under, self.outer)
+            inside = set_span_in_context(NonRecordingSpan(parent), None if parent.is_valid else Context())
+            with _aside():
+                start = app_tracing.tracer().start_span
+                self.span = start(self.name, inside, self.kind, self.attributes, start_time=self.started)
+        return self.span.get_span_context()
+
+    def end(self, error: str = "", attributes: dict[str, Any] | None = None) -> None:
+        if self.span is not None and self.span.is_recording():
+            with _aside():
+                self.span.set_attributes((attributes or {}) | ({"error.type": error} if error else {}))
+                if error:
+                    self.span.set_status(StatusCode.ERROR)  # with no description, which would be the exception's text
+                self.span.end()
 
 
 class Twins:
     """Made as a run begins. The recorder calls the rest in the agent's own context."""
 
-    def __init__(self, opening: Opening, trace_id: str) -> None:
-        self._outer = get_current_span().get_span_context()
-        self._otel_trace_id = ""
+    def __init__(self, opening: Opening, trace_id: str, head: Callable[[str], tuple[int, bytes]]) -> None:
+        self._opening, self._trace_id, self._head = opening, trace_id, head
+        self._ids = ("", "")
+        self._steps: dict[int, _Twin] = {}
+        self._agents: dict[str, list[_Twin]] = {}  # that are acting, by lane
+        attributes = {a.OPERATION: "invoke_workflow", "gen_ai.workflow.name": opening.name, a.TRACE_ID: trace_id}
+        under, outer = get_current_span().get_span_context(), None
+        # The runs of one process are not one OTel trace, but a run inside a function or request belongs to that one's.
+        if _open and not opening.completed and (place := here()) and place.run.kind is not RunKind.SCRIPT:
+            twins = _open.get(place.run.mode.trace_id)
+            outer = twins._around(place) if twins else None
+        self._run = _Twin(f"invoke_workflow {opening.name}", attributes, under, outer)
+
+    def rename(self, name: str) -> None:
+        self._run.name, self._run.attributes["gen_ai.workflow.name"] = f"invoke_workflow {name}", name
 
     def open(self) -> tuple[str, str]:
-        """The run is going to have a trace. Returns its OTel trace id and its parent's span id."""
-        outer = self._outer if self._outer.is_valid else get_current_span().get_span_context()
-        self._otel_trace_id = f"{outer.trace_id:032x}" if outer.is_valid else urandom(16).hex()
-        return self._otel_trace_id, f"{outer.span_id:016x}" if outer.is_valid else ""
+        """The run is going to have a trace. Returns its OTel trace id, and the span that its records go under."""
+        run = self._run
+        if not run.under.is_valid:  # an automatic run begins before any span of the application
+            span: Any = get_current_span()
+            if app_tracing.is_model_span(span) or app_tracing.is_tool_span(span, ""):
+                run.under = getattr(span, "parent", None) or INVALID_SPAN_CONTEXT
+            else:
+                run.under = span.get_span_context()
+            if run.under.is_valid:
+                run.started = max(run.started, getattr(span, "start_time", 0) or 0)
+        if not run.under.is_valid and (header := self._opening.traceparent):
+            remote = TraceContextTextMapPropagator().extract({"traceparent": header}, Context())
+            run.under = get_current_span(remote).get_span_context()
+        if app_tracing.provider():
+            _open[self._trace_id] = self
+            if run.context().is_valid and self._opening.kind is RunKind.SCRIPT:
+                with _aside():
+                    app_tracing.before_shutdown(lambda: self.close(Outcome.RETURNED, "", *self._head(self._trace_id)))
+        else:
+            run.span = INVALID_SPAN
+        self._ids = _ids(run.context()) or _ids(run.under) or (urandom(16).hex(), "")
+        return self._ids
 
     def begin(self, call: Call, number: int) -> tuple[str, str]:
         """The same for a step."""
-        parent = get_current_span().get_span_context()
-        return (f"{parent.trace_id:032x}", f"{parent.span_id:016x}") if parent.is_valid else (self._otel_trace_id, "")
+        span = get_current_span()
+        under = span.get_span_context()
+        if not app_tracing.provider():
+            return _ids(under) or self._ids
+        outer = self._around(call.place)
+        outer.context()
+        name, attributes = call.name, {a.TRACE_ID: self._trace_id, a.STEP: number, a.AGENT: call.place.agent}
+        twin = None
+        if call.kind is Kind.MODEL and not app_tracing.is_model_span(span):
+            operation = a.OPERATIONS.get(name, name)
+            attributes |= {a.OPERATION: operation, a.MODEL: call.model, a.PROVIDER: call.provider}
+            twin = _Twin(f"{operation} {call.model}".rstrip(), attributes, under, outer, kind=SpanKind.CLIENT)
+        elif call.kind is Kind.TOOL and not call.nested_run and not app_tracing.is_tool_span(span, name):
+            attributes |= {a.OPERATION: "execute_tool", a.TOOL: name}
+            twin = _Twin(f"execute_tool {name}", attributes, under, outer)
+        if twin is None:
+            return _ids(_parent(under, outer)) or self._ids
+        attributes |= {a.FUNCTION: call.site.function, a.FILE: call.site.file, a.LINE: call.site.line}
+        twin.attributes = {key: value for key, value in attributes.items() if value}
+        self._steps[number] = twin
+        return _ids(twin.context()) or _ids(under) or self._ids
 
     def finish(self, number: int, outcome: Outcome, fields: dict[str, Any]) -> None:
         """`fields` are those of the end record."""
+        if twin := self._steps.pop(number, None):
+            detail = fields.get("detail", "")
+            usage = {key: fields[a.FIELDS[key]] for key in (a.INPUT_TOKENS, a.OUTPUT_TOKENS) if a.FIELDS[key] in fields}
+            twin.end(
+                detail if outcome is Outcome.RAISED or detail.isdigit() else "", usage
+            )  # a type, or an HTTP status
 
-    def agent(self, name: str) -> AbstractContextManager[object]:
-        return nullcontext()
+    @contextmanager
+    def agent(self, name: str) -> Iterator[None]:
+        span, place = get_current_span(), here()
+        if place is None or not app_tracing.provider() or app_tracing.is_agent_span(span, name):
+            yield
+            return
+        attributes = {a.OPERATION: "invoke_agent", a.AGENT: name, a.TRACE_ID: self._trace_id}
+        twin = _Twin(f"invoke_agent {name}", attributes, span.get_span_context(), self._around(place, any_agent=True))
+        acting = self._agents.setdefault(place.lane.id, [])
+        acting.append(twin)
+        try:
+            yield
+        finally:
+            acting.remove(twin)
+            if not acting:
+                self._agents.pop(place.lane.id, None)
+            twin.end()
 
     def close(self, outcome: Outcome, detail: str, count: int, head: bytes) -> None:
         """`detail` is the type of an exception, and `head` the hash of the last of `count` records."""
+        if _open.pop(self._trace_id, None):
+            self._run.end(detail if outcome is Outcome.RAISED else "", {a.RECORDS: count, a.HEAD: head.hex()})
+
+    def _around(self, place: Place, *, any_agent: bool = False) -> _Twin:
+        """The innermost twin that a place is in: of its step, its agent or its run."""
+        step, lane = self._steps.get(place.step, self._run), place.lane.id
+        while lane and self._agents:
+            for twin in reversed(self._agents.get(lane, ())):
+                if any_agent or twin.attributes[a.AGENT] == place.agent:
+                    return twin if step is self._run or twin.started >= step.started else step
+            lane = lane.rpartition("/")[0]
+        return step
+
+
+_open: dict[str, Twins] = {}  # by trace id
+
+
+def _parent(under: SpanContext, outer: _Twin | None) -> SpanContext:
+    if outer and (not under.is_valid or under.span_id == outer.under.span_id):
+        return ours if (ours := outer.context()).is_valid else under
+    return under
+
+
+def _ids(span: SpanContext) -> tuple[str, str] | None:
+    return (f"{span.trace_id:032x}", f"{span.span_id:016x}") if span.is_valid else None
+
+
+@contextmanager
+def _aside() -> Iterator[None]:
+    """A replay makes no twins, so what the application's processors read, print or raise for one is not the run's."""
+    place = here()
+    token = current.set(place and place._replace(hidden=True))
+    try:
+        yield
+    except Exception as error:
+        warn_once(f"the application's tracing raised {type(error).__name__} on one of Pramana's spans")
+    finally:
+        current.reset(token)

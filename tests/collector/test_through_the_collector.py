@@ -1,0 +1,110 @@
+"""An agent, the real Collector with the shipped configurations, the receiver, PostgreSQL and Jaeger."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from pramana_exporter.destination import open_destination
+from support.pipeline import Collector, Jaeger, Receiver, among_neighbours
+from support.servers import eventually
+from support.traces import TraceBuilder
+
+AGENT = """
+import os, random
+import httpx2
+import pramana
+from opentelemetry import trace
+
+@pramana.tool
+def scan(order):
+    return "private-result " + random.randbytes(5_000_000).hex()
+
+@pramana.tool
+def refund(order):
+    raise ValueError("private-exception")
+
+with trace.get_tracer("shop").start_as_current_span("ticket"), pramana.agent("billing"):
+    body = {"model": "m-1", "messages": [{"role": "user", "content": "private-prompt"}]}
+    reply = httpx2.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body).json()
+    print(reply["choices"][0]["message"]["content"], len(scan("private-argument")))
+    try:
+        refund("private-argument")
+    except ValueError:
+        pass
+"""
+EDITING = """
+processors:
+  filter/faulty:
+    trace_conditions: ['span.attributes["pramana.name"] == "drop" and span.attributes["pramana.event"] == "end"']
+  transform/faulty:
+    trace_statements:
+      - set(span.attributes["deployment"], "eu-1")
+      - set(span.attributes["gen_ai.tool.name"], "x") where span.name == "start describe"
+      - set(span.attributes["pramana.entry"], 0x00) where span.name == "end entry"
+      - set(span.attributes["pramana.outcome"], "raised") where span.name == "close closing"
+service:
+  pipelines:
+    traces:
+      processors: [filter/faulty, transform/faulty]
+"""
+
+
+@pytest.fixture
+def receiver(project, postgres_url):
+    project.env["PRAMANA_STORE"] = postgres_url
+    with Receiver(project, postgres_url) as running:
+        yield running
+
+
+def record(project, collector, protocol):
+    """With the stock OpenTelemetry distro, whose own spans go to the same Collector."""
+    otel = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url(protocol), "OTEL_EXPORTER_OTLP_PROTOCOL": protocol}
+    env = among_neighbours(project) | otel | {"OTEL_TRACES_EXPORTER": "otlp"} | collector.sending(protocol)
+    done = project.record(env=env | {"PRAMANA_STORE": None})
+    assert done.stderr == ""
+    return done
+
+
+def test_minimal_configuration_over_http(project, model, receiver):
+    project.write("agent.py", AGENT)
+    with Collector(project, "minimal.yaml", receiver) as collector:
+        record(project, collector, "http/protobuf")
+    assert [(trace["status"], trace["steps"]) for trace in project.traces()] == [("complete", 3)]
+    assert project.replay().verdicts == ["exact"]
+
+
+def test_beside_a_backend_over_grpc(project, model, receiver):
+    project.write("agent.py", AGENT)
+    model.replies("private-reply")
+    with Jaeger(project) as jaeger, Collector(project, "with-backend.yaml", receiver, jaeger) as collector:
+        record(project, collector, "grpc")
+        [stored] = eventually(lambda: [one for one in receiver.summaries() if one.status == "complete"])
+        spans = jaeger.spans(stored.otel_trace_id, 6)
+    names = {span["spanID"]: span["operationName"] for span in spans}
+    assert {names[span["spanID"]]: [names[up["spanID"]] for up in span["references"]] for span in spans} == {
+        "ticket": [],
+        "invoke_workflow agent.py": ["ticket"],
+        "invoke_agent billing": ["invoke_workflow agent.py"],
+        "chat m-1": ["invoke_agent billing"],
+        "execute_tool scan": ["invoke_agent billing"],
+        "execute_tool refund": ["invoke_agent billing"],
+    }
+    assert len(spans) == 6 and "private" not in json.dumps(spans)
+    tags = {span["operationName"]: {tag["key"]: tag["value"] for tag in span["tags"]} for span in spans}
+    assert tags["invoke_workflow agent.py"]["pramana.head"] == stored.head.hex()
+    assert tags["execute_tool refund"]["error.type"] == "ValueError"
+    replayed = project.replay(stored.otel_trace_id)
+    assert (replayed.verdicts, replayed.stdout) == (["exact"], "private-reply 10000015\n")
+
+
+def test_a_collector_that_drops_or_edits_a_span_gives_incomplete(project, receiver):
+    traces = {name: TraceBuilder().tool(name, {}, 1) for name in ("untouched", "drop", "describe", "entry", "closing")}
+    with (
+        Collector(project, "minimal.yaml", receiver, extra=EDITING) as collector,
+        closing(open_destination(collector.settings("grpc", project.path))) as destination,
+    ):
+        for name, trace in traces.items():
+            destination.add(trace.add("close", name=name, outcome="returned").entries)
+    statuses = {name: set(receiver.status(trace.id)) for name, trace in traces.items()}
+    assert statuses == {name: {"incomplete"} for name in traces} | {"untouched": {"complete"}}
