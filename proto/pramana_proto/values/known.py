@@ -5,17 +5,29 @@ Each is keyed by `module:name`, so that no library is imported for its sake.
 
 import collections
 import datetime as dt
+import re
 import sys
 import types
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from pramana_proto.limits import MAX_PAYLOAD
+
+_MAX_ARRAY = 8 * MAX_PAYLOAD
+
 
 class Known(NamedTuple):
     tag: str
     describe: Callable[[Any], Any]  # to a simpler value, which is encoded in turn
     rebuild: Callable[[Any], Any]
+
+
+def exactly(cls: type, part: Any) -> Any:
+    """Above all, no range in the place of a list: a few bytes of a trace would unfold into gigabytes."""
+    if type(part) is not cls:
+        raise TypeError(f"a {type(part).__name__} is in the place of a {cls.__name__}")
+    return part
 
 
 def _as_text(tag: str, module: str, name: str) -> Known:
@@ -59,13 +71,26 @@ def _describe_array(array: Any) -> Any:
 
 def _array(described: Any) -> Any:
     numpy, (dtype, shape, items) = _library("numpy"), described
-    array = numpy.empty(len(items), numpy.lib.format.descr_to_dtype(dtype))
+    dtype = numpy.lib.format.descr_to_dtype(dtype)
+    if len(exactly(list, items)) * dtype.itemsize > _MAX_ARRAY:
+        raise ValueError("an array is past the size limit")
+    array = numpy.empty(len(items), dtype)
     if array.dtype.hasobject:
         for index, item in enumerate(items):
             array[index] = item
     else:
-        array[:] = items
-    return array.reshape(shape)
+        array[:] = _cells(items)
+    return array.reshape(exactly(list, shape))
+
+
+def _cells(items: Any) -> Any:
+    """The items of a typed array, in which numpy would unfold a range."""
+    if type(items) is range:
+        raise TypeError("a range is in the place of an array's item")
+    for item in items:
+        if isinstance(item, list | tuple | range):
+            _cells(item)
+    return items
 
 
 def _describe_index(index: Any) -> Any:
@@ -76,9 +101,15 @@ def _describe_index(index: Any) -> Any:
 
 def _index(described: Any) -> Any:
     pandas, (items, dtype, names) = _library("pandas"), described
-    if len(names) > 1:
-        return pandas.MultiIndex.from_tuples(items, names=names)
-    return pandas.Index(items, dtype=dtype, name=names[0])
+    if len(exactly(list, names)) > 1:
+        return pandas.MultiIndex.from_tuples([exactly(tuple, item) for item in items], names=names)
+    return pandas.Index(exactly(range, items) if dtype is None else _typed(items, dtype), dtype=dtype, name=names[0])
+
+
+def _typed(items: Any, dtype: str) -> Any:
+    if re.search(r"\d{7}", exactly(str, dtype)):
+        raise ValueError("a column's items are past the size limit")
+    return exactly(list, items) if dtype == "object" else _cells(exactly(list, items))
 
 
 def _describe_column(column: Any) -> Any:
@@ -88,12 +119,18 @@ def _describe_column(column: Any) -> Any:
 
 def _column(described: Any) -> Any:
     pandas, (items, dtype) = _library("pandas"), described
-    return pandas.Series(items, dtype=dtype if isinstance(dtype, str) else pandas.CategoricalDtype(*dtype))
+    if isinstance(dtype, str):
+        return pandas.Series(_typed(items, dtype), dtype=dtype)
+    categories, ordered = dtype
+    return pandas.Series(_cells(items), dtype=pandas.CategoricalDtype(_cells(categories), ordered))
 
 
 def _frame(described: Any) -> Any:
     index = _index(described["index"])
-    frame = _library("pandas").DataFrame(dict(enumerate(map(_column, described["data"]))), index=range(len(index)))
+    columns = dict(enumerate(map(_column, described["data"])))
+    if any(len(column) != len(index) for column in columns.values()):
+        raise ValueError("a column is not as long as its table")
+    frame = _library("pandas").DataFrame(columns, index=range(len(index)))
     return frame.set_axis(index).set_axis(_index(described["columns"]), axis=1)
 
 
@@ -104,12 +141,12 @@ KNOWN = {
     "builtins:range": Known("range", lambda r: [r.start, r.stop, r.step], lambda parts: range(*parts)),
     "builtins:bytearray": Known("bytearray", bytes, lambda data: bytearray(b"" + data)),
     "builtins:ellipsis": Known("ellipsis", lambda _: None, lambda _: ...),
-    "collections:OrderedDict": Known("ordered", dict, collections.OrderedDict),
+    "collections:OrderedDict": Known("ordered", dict, lambda items: collections.OrderedDict(exactly(dict, items))),
     "collections:Counter": Known("counter", dict, collections.Counter),
     "collections:defaultdict": Known(
         "defaultdict",
         lambda d: [dict(d), getattr(d.default_factory, "__name__", None)],
-        lambda parts: collections.defaultdict(_FACTORIES.get(parts[1]), parts[0]),
+        lambda parts: collections.defaultdict(_FACTORIES.get(parts[1]), exactly(dict, parts[0])),
     ),
     "collections:deque": Known(
         "deque", lambda d: [list(d), d.maxlen], lambda p: collections.deque(list.copy(p[0]), p[1])

@@ -3,6 +3,8 @@
 from functools import cache
 from typing import Any
 
+from pramana_proto.values.plain import plain
+
 
 class Inert:
     """An argument that could not be recorded, such as a connection. It can be passed on, and nothing else."""
@@ -24,7 +26,7 @@ def stand_in_class(name: str, base: Any = object) -> Any:
     module, _, qualified = name.partition(":")
     namespace: dict[str, Any] = {"__module__": module, "__qualname__": qualified, "_pramana_name": name}
     if issubclass(base, BaseException):
-        namespace["__str__"] = lambda self: self._pramana_tree["text"]
+        namespace["__str__"] = lambda self: str(plain(self._pramana_tree.get("text")))
     else:
         namespace["__eq__"] = lambda self, other: type(self) is type(other) and vars(self) == vars(other)
         namespace["__hash__"] = lambda self: hash(name)
