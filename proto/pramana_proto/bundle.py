@@ -157,13 +157,11 @@ def items(frame: Frame) -> Iterator[bytes]:
         block = zstandard.ZstdDecompressor().decompress(frame.body, allow_extra_data=False)
     except zstandard.ZstdError as error:
         raise DamagedError(f"{where} has been altered") from error
-    end, size = 0, len(block)
-    while end < size:
-        start = end + _LENGTH.size
-        end = start + int.from_bytes(block[end:start])
-        if end > size:
-            raise DamagedError(f"{where} ends inside an item")
+    end, size, length_at = 0, len(block), _LENGTH.unpack_from
+    while (start := end + 4) <= size and (end := start + length_at(block, end)[0]) <= size:
         yield block[start:end]
+    if end != size:
+        raise DamagedError(f"{where} ends inside an item")
 
 
 def write_baseline(file: IO[bytes], traces: Iterable[tuple[str, Iterable[bytes]]], **about: Any) -> None:

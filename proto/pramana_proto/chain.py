@@ -11,6 +11,8 @@ from pramana_proto.v1.record_pb2 import Entry, Record
 from pramana_proto.words import FORMAT_VERSION, Event
 
 SALT_SIZE = 16
+# Bound once: looking a method up on a message class costs a tenth of checking a record.
+_parse_entry, _parse_record = Entry.FromString, Record.FromString
 _SALTS_AT_ONCE = 16  # each system call also hands the interpreter to another thread
 
 
@@ -31,8 +33,8 @@ def entry_digest(entry: bytes) -> str:
 
 def parse(entry: bytes) -> tuple[Entry, Record]:
     try:
-        parsed = Entry.FromString(entry)
-        return parsed, Record.FromString(parsed.record)
+        parsed = _parse_entry(entry)
+        return parsed, _parse_record(parsed.record)
     except DecodeError as error:
         raise DamagedError("cannot be parsed") from error
 
@@ -96,9 +98,10 @@ class ChainReader:
         """The next entry, its record, and its whole payload: None if it has none, or it was withheld or erased."""
         seq = self.count
         try:
-            entry, record = parse(data)
-        except DamagedError as error:
-            raise ChainError(seq, str(error)) from error
+            entry = _parse_entry(data)
+            record = _parse_record(linked := entry.record)
+        except DecodeError as error:
+            raise ChainError(seq, "cannot be parsed") from error
         self._check_link(record)
         payload = None
         if salt := entry.salt:
@@ -112,7 +115,7 @@ class ChainReader:
         elif entry.data:
             raise ChainError(seq, "has a payload without a salt")
         self.count = seq + 1
-        self.head = sha256(entry.record).digest()
+        self.head = sha256(linked).digest()
         return entry, record, payload
 
     def _check_link(self, record: Record) -> None:

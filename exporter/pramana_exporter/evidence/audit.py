@@ -37,6 +37,7 @@ class Audit:
     witnessed: int = 0  # traces that the given checkpoints saw
     faults: list[str] = field(default_factory=list)
     removed: list[Tombstone] = field(default_factory=list)  # by `delete`, `prune` or `erase`, on the store's own word
+    imported_withheld: list[str] = field(default_factory=list)  # as is this
 
 
 def read_witness(path: Path, trust: Trust) -> tuple[Checkpoint, list[Leaf]]:
@@ -60,7 +61,8 @@ def audit(store: Store, witnesses: Sequence[Sequence[Leaf]] = (), keys: KeySet |
         rows = database.query(f"SELECT {', '.join(Tombstone._fields)} FROM tombstones ORDER BY time, trace_id")
         found.removed = [Tombstone(*row) for row in rows]
         labelled = database.query("SELECT trace_id FROM labels WHERE kind = ? AND value = ?", IMPORTED_WITHHELD)
-        emptied = {row[0] for row in labelled} | {stone.trace_id for stone in found.removed if stone.reason == "erased"}
+        found.imported_withheld = sorted(row[0] for row in labelled)
+        emptied = {*found.imported_withheld, *(stone.trace_id for stone in found.removed if stone.reason == "erased")}
 
         for summary in reversed(store.find(Filter())):
             found.traces += 1

@@ -14,10 +14,21 @@ from pramana_exporter.evidence.witnessed import Checked
 from pramana_proto import vdr
 from pramana_proto.errors import UsageError
 from pramana_proto.http import Reply, Request
+from pramana_proto.limits import MAX_NESTING
 from pramana_proto.neutral import Message, Prompt, ToolCall, read_answer, read_prompt, wire
 from pramana_proto.words import Event, Kind, Outcome
 
-_NOT_PARAMS = {"model", "messages", "input", "prompt", "system", "instructions", "tools"}
+_NOT_PARAMS = {
+    "model",
+    "messages",
+    "input",
+    "prompt",
+    "system",
+    "instructions",
+    "contents",
+    "systemInstruction",
+    "tools",
+}
 _LARGEST_EXACT = (1 << 53) - 1
 
 
@@ -111,12 +122,14 @@ def _given(**members: Any) -> dict[str, Any]:
     return {name: value for name, value in members.items() if value}
 
 
-def _portable(data: Any) -> Any:
+def _portable(data: Any, depth: int = 0) -> Any:
     """RFC 8785 has no lone surrogates, and only the numbers that a double holds exactly. Other numbers become text."""
+    if depth > MAX_NESTING and isinstance(data, dict | list):
+        return "<nested too deeply>"
     if isinstance(data, dict):
-        return {_portable(name): _portable(value) for name, value in data.items()}
+        return {_portable(name): _portable(value, depth + 1) for name, value in data.items()}
     if isinstance(data, list):
-        return [_portable(item) for item in data]
+        return [_portable(item, depth + 1) for item in data]
     if isinstance(data, str):
         return data.encode(errors="backslashreplace").decode()
     inexact = (

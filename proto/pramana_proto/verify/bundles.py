@@ -137,16 +137,16 @@ class _TraceCheck:
         self._reasons: list[str] = []
 
     def read(self, frame: Frame, budget: _Budget | None) -> None:
-        chain = self._chain
+        chain, proved = self._chain, self._proved
         try:
-            for data in items(frame):
-                _, record, payload = chain.read(data)
+            for _, record, payload in map(chain.read, items(frame)):
                 if payload is None:
                     self._withheld += bool(record.digest)
                 elif budget:
                     budget.spend(len(payload))
-                self._redacted += record.redacted
-                if chain.count == self._proved:
+                if record.redacted:
+                    self._redacted += 1
+                if chain.count == proved:
                     self._proved_head = chain.head
                 event = record.event
                 if event == "start":
@@ -173,6 +173,7 @@ class _TraceCheck:
             name=self._name,
             first=self._first,
             last=chain.count - 1,
+            head=chain.head.hex(),
             steps=self._steps,
             reaches_end=chain.closed,
             withheld=self._withheld,

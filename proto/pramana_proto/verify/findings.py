@@ -35,6 +35,7 @@ class Range:
     name: str
     first: int
     last: int
+    head: str  # the hash of the last record, which the run's own span also carries if it is the trace's last
     steps: int
     reaches_end: bool
     withheld: int  # payloads that are left out
@@ -61,7 +62,8 @@ class Ranges:
 
     def __iter__(self) -> Iterator[Range]:
         self._file.seek(0)
-        return (Range(**json.loads(line)) for line in self._file)
+        for line in self._file:
+            yield Range(**json.loads(line))
 
 
 @dataclass(frozen=True, slots=True)

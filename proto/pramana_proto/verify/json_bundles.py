@@ -69,12 +69,14 @@ def _range(bundle: dict[str, Any], events: list[dict[str, Any]]) -> Range:
     """Other producers have one event for each step, and do not say where a trace ends."""
     attrs: list[Any] = [event["attrs"] if isinstance(event.get("attrs"), dict) else {} for event in events]
     gaps = [index for index, event in enumerate(events) if event.get("kind") == pramana_json.GAP]
-    first = field(bundle, "from_seq", int)
+    start = str(bundle.get("from_seq"))  # a number, or its digits
+    first = int(start) if start.isdecimal() and len(start) <= 20 else 0
     return Range(
         trace_id=field(bundle, "trace_id", str),
         name=str(attrs[0].get("name", "")) if attrs and attrs[0].get("event") == "open" else "",
         first=first,
         last=first + len(events) - 1,
+        head=str(attrs[-1].get("record_hash", "")) if attrs else "",
         steps=sum(about.get("event", "start") == "start" for about in attrs),
         reaches_end=bool(attrs) and attrs[-1].get("event") == "close",
         withheld=sum("withheld" in about for about in attrs),

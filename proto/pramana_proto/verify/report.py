@@ -72,7 +72,7 @@ def _range(trace: Range) -> Iterator[str]:
     if trace.first:
         yield "    begins after the trace's start; its prompts may repeat earlier turns"
     if trace.reaches_end:
-        yield "    reaches the trace's end"
+        yield f"    reaches the trace's end, whose hash is {trace.head}"
     else:
         after = f": {counted(trace.records_after, 'more record')} had been stored" if trace.records_after else ""
         yield f"    does not reach the trace's end{after}"

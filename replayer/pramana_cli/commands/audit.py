@@ -40,7 +40,12 @@ def command(paths: tuple[Path, ...], pubkeys: tuple[str, ...], certificates: tup
         removed = [{"id": one.trace_id, "reason": one.reason, "time": _time(one.time)} for one in found.removed]
         counts = {"traces": found.traces, "records": found.records, "witnessed": found.witnessed}
         result = {"valid": not found.faults, **counts, "faults": found.faults, "removed": removed}
-        click.echo(orjson.dumps(result | {"checkpoints": checkpoints}, option=orjson.OPT_INDENT_2))
+        click.echo(
+            orjson.dumps(
+                result | {"imported_withheld": found.imported_withheld, "checkpoints": checkpoints},
+                option=orjson.OPT_INDENT_2,
+            )
+        )
     else:
         click.echo("\n".join(one_line(line, 1000) for line in _lines(found, checkpoints)))
     if found.faults:
@@ -59,6 +64,9 @@ def _lines(found: Audit, checkpoints: list[Checkpoint]) -> Iterator[str]:
         yield f"{counted(found.witnessed, 'trace')} existed then"
     else:
         yield "no --checkpoint was given, so a store that was rewritten as a whole would pass"
+    if ids := found.imported_withheld:
+        yield f"{counted(len(ids), 'trace')} imported with payloads withheld, by the store's own word:"
+        yield from (f"  {trace_id}" for trace_id in ids[:_REMOVALS_LISTED])
     if found.removed:
         yield f"{counted(len(found.removed), 'trace')} removed, by the store's own word (--json lists all):"
         yield from (f"  {one.trace_id} {one.reason} at {_time(one.time)}" for one in found.removed[-_REMOVALS_LISTED:])
