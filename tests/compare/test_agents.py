@@ -3,11 +3,15 @@
 import json
 import time
 
+import httpx2
 import pytest
 
 from support.comparing import AGENT, CHECK, counts, model_diff, playing, refund, tools_run
 from support.model import Raw, Say, ScriptedModel
 from support.project import KEYS
+from support.servers import Server, free_port
+
+START_CHILD = "import subprocess\nnotify('Starting')\nsubprocess.run([sys.executable, 'child.py', 'a'], check=True)\n"
 
 SDKS = """
 import asyncio, json, os, uuid, datetime
@@ -282,3 +286,42 @@ def test_secrets_and_redacted_text_stay_out_of_a_comparison(project, model):
     assert "to 4111" not in done.stderr + json.dumps(done.report)
     project.pramana("trace", "erase", "last")
     assert b"Paid" not in project.stored_bytes()
+
+
+def test_a_request_to_a_web_application(project, model):
+    app = """
+async def app(scope, receive, send):
+    if scope["type"] == "http":
+        said = ask([{"role": "user", "content": (await receive())["body"].decode()}])["content"]
+        body = json.dumps({"answer": said, "refunded": "Yes" in said}).encode()
+        length = (b"content-length", b"%d" % len(body))
+        await send({"type": "http.response.start", "status": 200, "headers": [length]})
+        for at in range(0, len(body), 9):
+            await send({"type": "http.response.body", "body": body[at : at + 9], "more_body": at + 9 < len(body)})
+"""
+    project.write("agent.py", AGENT.partition("if __name__")[0] + app)
+    said = {"old": "Yes.", "wordy": "Yes, of course, and at once.", "strict": "No."}
+    model.script = lambda seen: said[seen.json["model"]]
+    port = free_port()
+    command = "opentelemetry-instrument", "uvicorn", "agent:app", "--port", port
+    with Server(command, [port], project.path / "log", cwd=project.path, env=project.environment()):
+        assert httpx2.post(f"http://127.0.0.1:{port}", content="Refund me").json()["refunded"]
+    done = model_diff(project, "last", "--model", "wordy", "--entry", "agent:app")
+    assert counts(done.report) == {"cosmetic": 2}
+    assert model_diff(project, "last", "--model", "strict", "--entry", "agent:app").titles == [
+        ["result.body.refunded changed"]
+    ]
+
+
+def test_a_child_process_is_compared_with_its_parent_from_a_baseline_file(project, model):
+    child = AGENT.replace("@pramana.run\n", "")
+    project.write("child.py", child)
+    project.write("agent.py", child.partition("if __name__")[0] + START_CHILD)
+    model.script = playing(lambda name, _: [[refund(20 if name == "old" else 200)]])
+    project.record()
+    [parent] = [trace["id"] for trace in project.traces("--name", "agent.py")]
+    project.pramana("baseline", "set", "./usual.pramana", parent)
+    command, elsewhere = ("--", "python", "agent.py"), {"PRAMANA_STORE": "empty"}
+    assert counts(model_diff(project, "--all", *command).report) == {"unchanged": 6}
+    done = model_diff(project, "./usual.pramana", "--model", "new", *command, env=elsewhere)
+    assert (done.titles, tools_run(project)) == ([["refund.amount changed"]], [])

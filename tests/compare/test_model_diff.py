@@ -155,7 +155,7 @@ def test_an_agent_that_makes_no_call_and_mistaken_arguments(project, model):
         (("last", "--ignore", "text"), "TOOL.ARG"),
         (("last", "--fail-on", "sometimes"), "behavioural"),
         (("last", "--live-tools"), "--yes"),
-        (("last", "--report", "missing/out.md"), "missing"),
+        (("last", "--report", "out.pdf"), "out.pdf"),
     ]:
         done = model_diff(project, *arguments, expect=2)
         assert said in done.stderr and "Traceback" not in done.stderr

@@ -1,21 +1,25 @@
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from pramana_cli import consent
-from pramana_cli.reports import comparison_files, comparison_terminal
+from pramana_cli.corpus import corpus_options, running
+from pramana_cli.reports import comparison_files, comparison_terminal, files
 from pramana_cli.selection import current_store, filters
 from pramana_cli.targets import TakesTarget
 from pramana_exporter.store import Filter
+from pramana_replayer.companions import standing_alone
 from pramana_replayer.compare import gate
-from pramana_replayer.compare.comparing import compare_all
+from pramana_replayer.compare.comparing import Comparer
 from pramana_replayer.compare.comparison import Options
 from pramana_replayer.compare.sandbox import allowed_host
 from pramana_replayer.compare.survey import survey_of
 from pramana_replayer.compare.swap import swaps
 from pramana_replayer.compare.wording import ignore_rule
+from pramana_replayer.corpus import Pace
 from pramana_replayer.refs import select
 from pramana_replayer.target import Target
 
@@ -32,7 +36,8 @@ from pramana_replayer.target import Target
 @click.option("--allow-host", "hosts", metavar="HOST[:PORT]", multiple=True, help="Let the sandbox reach this host.")
 @click.option("--control-runs", metavar="N", type=click.IntRange(0, 100), default=1, help="For each flagged step (1).")
 @click.option("--max-calls", metavar="N", type=click.IntRange(min=1), help="Model calls in all, controls included.")
-@click.option("--report", "reports", multiple=True, type=click.Path(path_type=Path), help="Write a report; may repeat.")
+@files.report_option
+@corpus_options(timeout="15m")
 @filters("--recorded-model")
 def command(
     refs: tuple[str, ...],
@@ -47,31 +52,37 @@ def command(
     control_runs: int,
     max_calls: int | None,
     reports: tuple[Path, ...],
+    pace: Pace,
     wanted: Filter,
     target: Target,
 ) -> None:
-    """Run an agent against its traces with the model live, and show which decisions moved. No tool runs."""
+    """Run an agent against its traces with the model live, and show which decisions moved.
+
+    Tools are served from the recording and the network is closed to all but model calls, unless you say otherwise.
+    """
     options = Options(
         ignore=tuple(ignore_rule(rule) for given in ignore for rule in given.split(",")),
         allow_hosts=tuple(allowed_host(host) for given in hosts for host in given.split(",")),
         control_runs=control_runs,
         max_calls=max_calls,
         fail_on=tuple(gate.outcome_named(word) for given in fail_on for word in given.split(",")),
+        shard=pace.shard,
     )
-    for path in reports:
-        comparison_files.check(path)
-    with current_store() as store:
-        select(store, refs, wanted, everything=everything)  # a mistaken ref must not leave a new store behind
-    with current_store(create=True) as store:
-        chosen = select(store, refs, wanted, everything=everything)
+    with ExitStack() as stack:
+        named = select(stack.enter_context(current_store()), refs, wanted, everything=everything)
+        whole = standing_alone(named, target.entry)
+        chosen = pace.share(whole)
         survey = survey_of(chosen)
-        options = replace(options, models=swaps(models, survey.generating, survey.other_models))
-        named_alone = len(refs) == len(chosen) == 1 and wanted == Filter()
+        used = survey_of(whole) if models and len(chosen) < len(whole) else survey  # every shard takes the same swaps
+        options = replace(options, models=swaps(models, used.generating, used.other_models))
+        named_alone = len(refs) == len(whole) == 1 and wanted == Filter()
         live = consent.runs_tools(survey, named_alone=named_alone, live_tools=live_tools, yes=yes)
         options = replace(options, live_tools=live)
+        store = stack.enter_context(current_store(create=True))
         click.echo("\n".join([*consent.notice(survey, options), ""]), err=True)
-        comparison, interrupted = compare_all(chosen, store, target, options, change_id.strip())
+        with running(pace, len(chosen)) as corpus:
+            comparer = Comparer(corpus, target, options, frozenset(one.id for one in named), len(whole) == 1)
+            comparison = comparer.compare_all(chosen, store, change_id.strip())
+            files.write(reports, comparison_files.FORMATS, comparison)
         click.echo("\n".join(comparison_terminal.lines(comparison)), err=True)
-        for path in reports:
-            comparison_files.write(path, comparison)
-        sys.exit(gate.exit_code(comparison, interrupted=interrupted))
+        sys.exit(gate.exit_code(comparison, interrupted=corpus.interrupted))

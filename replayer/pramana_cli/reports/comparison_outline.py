@@ -45,6 +45,7 @@ def facts(comparison: Comparison) -> list[tuple[str, str]]:
         "tools": "ran live, with the network open"
         if options.live_tools
         else "served from the recordings" + (f"; network closed by {closed}" if closed else ""),
+        "shard": "{} of {}".format(*options.shard) * (options.shard[1] > 1),
         "ignored": ", ".join(options.ignore),
         "allowed": ", ".join(options.allow_hosts),
         "recording": _spent(totals.recorded),

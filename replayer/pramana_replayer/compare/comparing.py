@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from tempfile import TemporaryDirectory
 from time import time_ns
 
 import msgspec
 
-from pramana.placeholders import secrets
 from pramana_exporter.store import Filter, Store
 from pramana_proto.errors import UsageError
 from pramana_proto.trace import Trace
@@ -19,6 +19,7 @@ from pramana_replayer.compare import connector, stored
 from pramana_replayer.compare.allowance import Allowance
 from pramana_replayer.compare.comparison import Comparison, Heading, Options, to_json
 from pramana_replayer.compare.outcomes import How, Spend, TraceComparison
+from pramana_replayer.corpus import Corpus
 from pramana_replayer.job import Job
 from pramana_replayer.refs import Selected
 from pramana_replayer.replay_mode import why_incomplete
@@ -27,41 +28,32 @@ from pramana_replayer.runner import Ran
 from pramana_replayer.target import Target, environment
 
 _DRIVER = "pramana_replayer.compare.compare_mode:CompareDriver"
-
-
-def compare_all(
-    chosen: Sequence[Selected], store: Store, target: Target, options: Options, change_id: str
-) -> tuple[Comparison, bool]:
-    """The stored comparison, and whether Ctrl-C cut it short. Each trace is stored as soon as it is finished."""
-    heading = Heading(os.urandom(16).hex(), time_ns(), change_id, len(chosen), options)
-    comparison = stored.begin(store, heading)
-    with TemporaryDirectory(prefix="pramana-") as folder:
-        allowance = Allowance(os.path.join(folder, "calls"), options.max_calls)
-        comparer = Comparer(
-            target, options, allowance, frozenset(one.id for one in chosen), timeout=600, pass_through=len(chosen) == 1
-        )
-        try:
-            for place, selected in enumerate(chosen):
-                stored.keep(store, heading.id, place, comparer.compare(selected, store))
-        except KeyboardInterrupt:
-            return comparison, True
-    return comparison, False
+_LATER = "after the run's end"
 
 
 @dataclass(frozen=True, slots=True)
 class Comparer:
+    corpus: Corpus
     target: Target
     options: Options
-    allowance: Allowance
-    selected: frozenset[str]  # the ids of the corpus
-    timeout: float | None = None
+    selected: frozenset[str]  # the ids of the whole corpus, other shards' included
     pass_through: bool = False  # the program's stdout and stderr
 
-    def compare(self, selected: Selected, store: Store) -> TraceComparison:
-        trace, entries = runner.load(selected)
-        compared = self._refusal(trace) or self._run(trace, entries, store)
+    def compare_all(self, chosen: Sequence[Selected], store: Store, change_id: str) -> Comparison:
+        """Each trace is stored as soon as it is finished, so Ctrl-C keeps those."""
+        heading = Heading(os.urandom(16).hex(), time_ns(), change_id, len(chosen), self.options)
+        comparison = stored.begin(store, heading)
+        with TemporaryDirectory(prefix="pramana-") as folder:
+            work = partial(self._compare, Allowance(os.path.join(folder, "calls"), self.options.max_calls))
+            for place, compared in self.corpus.map(work, chosen, lambda one, why: TraceComparison(one.id, problem=why)):
+                stored.keep(store, heading.id, place, compared)
+        return comparison
+
+    def _compare(self, allowance: Allowance, selected: Selected) -> TraceComparison:
+        trace, entries = selected.load()
+        compared = self._refusal(trace, allowance) or self._run(trace, entries, selected.store, allowance)
         if compared.compared:
-            compared = self._with_other_traces(compared, trace, store)
+            compared = self._with_other_traces(compared, trace, selected.store)
         return replace(compared, id=trace.id, name=trace.open.name, head=trace.head.hex())
 
     def _with_other_traces(self, compared: TraceComparison, trace: Trace, store: Store) -> TraceComparison:
@@ -70,7 +62,7 @@ class Comparer:
         later = [found.id for found in store.find(Filter(linked_from=trace.id, name="background"))]
         for other in (store.trace(other_id) for other_id in nested + later if other_id not in self.selected):
             called = [step.start for step in other.steps if step.start.kind == Kind.MODEL or other.id in later]
-            where = "after the run's end" if other.id in later else f"inside the run {other.open.name}"
+            where = _LATER if other.id in later else f"inside the run {other.open.name}"
             left_out = tuple(f"{start.model or start.name} {where}" for start in called)
             problem = f"a model is called {where}, which has a trace of its own" * any(s.model for s in called)
             compared = replace(
@@ -78,34 +70,32 @@ class Comparer:
             )
         return compared
 
-    def _refusal(self, trace: Trace) -> TraceComparison | None:
+    def _refusal(self, trace: Trace, allowance: Allowance) -> TraceComparison | None:
         """The comparison, if there is one without running anything."""
         calls_a_model = any(step.start.kind == Kind.MODEL for step in trace.steps)
-        if ":child-" in trace.open.link or (trace.open.kind == RunKind.LINKED and not calls_a_model):
-            return TraceComparison(trace.id)  # a child process is compared with its parent
+        if trace.open.kind == RunKind.LINKED and not calls_a_model:
+            return TraceComparison(trace.id, not_exercised=tuple(f"{s.start.name} {_LATER}" for s in trace.steps))
         if refusal := cannot_replay(trace, self.target):
             problem = refusal.divergences[0].reason
         elif trace.status is not Status.COMPLETE:
             problem = why_incomplete(trace)[0].reason
         elif trace.open.redactor and not os.environ.get("PRAMANA_REDACT"):
             problem = f"it was recorded with PRAMANA_REDACT={trace.open.redactor}: set that for the comparison too"
-        elif self.allowance.used_up and calls_a_model:
-            problem = self.allowance.reason
+        elif allowance.used_up and calls_a_model:
+            problem = allowance.reason
         else:
             return None
         return TraceComparison(trace.id, problem=problem)
 
-    def _run(self, trace: Trace, entries: list[bytes], store: Store) -> TraceComparison:
+    def _run(self, trace: Trace, entries: list[bytes], store: Store, allowance: Allowance) -> TraceComparison:
         closed = not self.options.live_tools
-        given = {"asked": to_json(self.options), "tally": self.allowance.file}
+        given = {"asked": to_json(self.options), "tally": allowance.file}
         env = environment(trace, self.target, stand_in_credentials=False)
         with (
             runner.prepared(_DRIVER, given, trace, entries, store) as job,
             connector.serving(job.folder) if closed and network.seccomp() else nullcontext(),
         ):
-            ran = runner.run(
-                job, self.target, env, timeout=self.timeout, pass_through=self.pass_through, block_network=closed
-            )
+            ran = self.corpus.run(job, self.target, env, pass_through=self.pass_through, block_network=closed)
         if usage := ran.all("usage"):
             raise UsageError(usage[0])
         live, control = (sum(msgspec.convert(ran.all(key), list[Spend]), Spend()) for key in ("live", "control"))
@@ -121,7 +111,7 @@ def _gathered(trace: Trace, job: Job, ran: Ran) -> TraceComparison:
     if any("halted" in report for _, report in reports):
         problem = ""
     elif ran.exit_code is None:
-        problem = "it did not finish within the time limit"
+        problem = "it did not finish within the time limit, which --timeout sets"
     elif not own and reports and not trace.steps:
         parts, problem = [reports[-1][0]], ""
     elif not own:
@@ -142,7 +132,7 @@ def _made_no_call(compared: TraceComparison) -> str:
 
 def _last_words(ran: Ran) -> str:
     lines = ran.output.strip().splitlines() if ran.all("crashed") else []
-    return f" ({secrets.mask(lines[-1].encode()).decode()[:300]})" if lines else ""
+    return f" ({lines[-1][:300]})" if lines else ""
 
 
 def _joined(trace_id: str, parts: list[TraceComparison], problem: str) -> TraceComparison:

@@ -24,6 +24,7 @@ class Options:
     control_runs: int = 1
     max_calls: int | None = None
     fail_on: tuple[str, ...] = ()
+    shard: tuple[int, int] = (1, 1)
 
 
 @dataclass(frozen=True, slots=True)

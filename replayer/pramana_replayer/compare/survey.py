@@ -14,7 +14,6 @@ from pramana_replayer.compare.acts import NOT_GENERATION
 from pramana_replayer.compare.outcomes import Spend
 from pramana_replayer.compare.wording import short_name
 from pramana_replayer.refs import Selected
-from pramana_replayer.runner import load
 
 
 @dataclass(slots=True)
@@ -71,5 +70,5 @@ def survey_of(chosen: Iterable[Selected]) -> Survey:
     survey = Survey()
     for selected in chosen:
         with suppress(DamagedError):  # its own comparison says so
-            survey.add(load(selected)[0])
+            survey.add(selected.load()[0])
     return survey
