@@ -61,7 +61,7 @@ class Parameters:
         values = {name: value for name, value in own.items() if _is_context(type(value))}
         for name, tree in trees.items():
             recorded, live = from_tree(tree), own.get(name, defaults.get(name, Inert))
-            values[name] = restore(live, recorded) if live is not Inert and _has_opaque(tree) else recorded
+            values[name] = restore(live, recorded) if live is not Inert and has_opaque(tree) else recorded
         known = self.signature.parameters if self.signature else {}
         # A parameter that has been renamed takes the recorded argument in its place.
         renamed = iter([name for name in trees if name not in known])
@@ -81,7 +81,7 @@ def _is_context(cls: type) -> bool:
     )
 
 
-def _has_opaque(tree: Any) -> bool:
+def has_opaque(tree: Any) -> bool:
     if isinstance(tree, dict):
-        return tree.get("$") == "opaque" or any(map(_has_opaque, tree.values()))
-    return isinstance(tree, list) and any(map(_has_opaque, tree))
+        return tree.get("$") == "opaque" or any(map(has_opaque, tree.values()))
+    return isinstance(tree, list) and any(map(has_opaque, tree))

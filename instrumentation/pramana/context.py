@@ -11,6 +11,8 @@ from pramana_proto.reads import Site
 from pramana_proto.words import IMPORT_LANE, ROOT_LANE, Outcome, RunKind
 
 NOWHERE = Site()
+ONE_RUN = "PRAMANA_ONE_RUN"  # set for a marked test: the functions and requests in it are no runs of their own
+one_run = ONE_RUN in os.environ
 _LONGEST_LANE = 240
 
 

@@ -9,7 +9,7 @@ from pramana import shells
 from pramana.arguments import Parameters
 from pramana.call_site import claim, site_of
 from pramana.capture import Snapshot, capture
-from pramana.context import Run, here
+from pramana.context import Run, here, one_run
 from pramana.seam import Opening, Wait
 from pramana.shells import Watch, outcome_of
 from pramana.tools import Tool, name_of
@@ -56,6 +56,8 @@ def run(function: Any = None, /) -> Any:
 
 
 def as_run(function: Any) -> Any:
+    if one_run:
+        return function
     name, site, parameters = name_of(function), site_of(unwrap(function)), Parameters(function)
 
     def begin(args: list[Any], kwargs: dict[str, Any]) -> Running | None:

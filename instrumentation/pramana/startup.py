@@ -19,6 +19,8 @@ from pramana_proto.warning import warn_once
 from pramana_proto.words import Event
 
 if TYPE_CHECKING:
+    from pramana.recorder import Recording
+    from pramana.seam import Driver
     from pramana_exporter.span_exporter import PramanaSpanExporter
 
 DRIVER = "PRAMANA_DRIVER"  # `module:function` that takes over in place of recording; the replayer sets it
@@ -45,7 +47,7 @@ def instrument() -> None:
         getattr(import_module(module), function)()
     elif not is_off():
         try:
-            _record()
+            record()
         except Exception as error:
             context.driver = context.process = None
             warn_once(f"recording could not start, and is off: {type(error).__name__}: {error}")
@@ -68,12 +70,14 @@ def install(tools: str, runs: str) -> None:
     named.apply(tools, runs)
 
 
-def _record() -> None:
+def record(around: "Callable[[Recording], Driver]" = lambda recording: recording) -> None:
+    """`around` may put a driver of its own in front of the recording."""
     global _pipeline
     from pramana import script
     from pramana.recorder import Recording
 
-    _warn_of_name_clash()
+    for name in clashing_packages():
+        warn_once(f"{name} is installed too, and uses the same module names: uninstall it")
     tools, runs = os.environ.get("PRAMANA_TOOLS", ""), os.environ.get("PRAMANA_RUNS", "")
     seed = "" if sys.flags.ignore_environment else os.environ.get("PYTHONHASHSEED", "")
     settings = {
@@ -85,7 +89,7 @@ def _record() -> None:
         a.REDACTOR: os.environ.get("PRAMANA_REDACT", "").strip(),
     }
     _pipeline = _Pipeline(Settings.from_environment())
-    context.driver = Recording(_pipeline, {name: printable(value) for name, value in settings.items()})
+    context.driver = around(Recording(_pipeline, {name: printable(value) for name, value in settings.items()}))
     install(tools, runs)
     script.begin(at_end=_pipeline.shutdown)
     _before_fatal_signal(_pipeline.shutdown)
@@ -104,15 +108,15 @@ def _before_fatal_signal(deliver: Callable[[], None]) -> None:
     signal.raise_signal = function_object(original, raise_signal, "signal")
 
 
-def _warn_of_name_clash() -> None:
+def clashing_packages() -> list[str]:
     """The hosted product's packages install modules of the same names. Listing folders is the quick way to tell."""
-    for folder in sys.path:
-        if folder.endswith("-packages") and os.path.isdir(folder):
-            for name in os.listdir(folder):
-                if name.startswith("pramana") and name.endswith(".dist-info") and not name.startswith("pramana_otel-"):
-                    warn_once(
-                        f"{name.partition('-')[0]} is installed too, and uses the same module names: uninstall it"
-                    )
+    return [
+        name.partition("-")[0]
+        for folder in sys.path
+        if folder.endswith("-packages") and os.path.isdir(folder)
+        for name in os.listdir(folder)
+        if name.startswith("pramana") and name.endswith(".dist-info") and not name.startswith("pramana_otel-")
+    ]
 
 
 class _Pipeline:
@@ -135,7 +139,9 @@ class _Pipeline:
                 with suppress(OSError), open(self._announce, "a") as file:
                     file.write(f"{attributes[a.TRACE_ID]}\n")
         except Exception as error:
-            warn_once(f"a decision could not be recorded, so its trace will not replay: {type(error).__name__}")
+            warn_once(reason := f"a decision could not be recorded: {type(error).__name__}")
+            if attributes[a.EVENT] != Event.GAP:
+                self.emit({a.TRACE_ID: attributes[a.TRACE_ID], a.EVENT: Event.GAP, a.DETAIL: reason}, time_ns)
 
     def close(self, attributes: dict[str, Any], time_ns: int) -> tuple[int, bytes]:
         with self._lock:

@@ -41,14 +41,15 @@ def attach() -> None:
     )
     if _learner:
         _learner.reports_to(job.report, (tools, runs))
-    startup.install(tools, runs)
-    script.begin(at_end=lambda: None)
+    driver.start(tools, runs)
 
 
 def end_process(*, tree: bool = False) -> NoReturn:
     """At once: no `except` or `finally` of the agent's gets to run. The tree has a process group of its own."""
     if _learner:
         _learner.report()
+    if driver:
+        driver.at_end()
     for stream in (sys.stdout, sys.stderr):
         with suppress(Exception):
             stream.flush()
@@ -67,6 +68,13 @@ class JobDriver(Driver):
         self._imports = ReadTable(self.trace, lambda _: None)
         self._prelude = ServingTable(visible_steps(job.trace(job.prelude)) if job.prelude else ())
 
+    def start(self, tools: str, runs: str) -> None:
+        startup.install(tools, runs)
+        script.begin(at_end=lambda: None)
+
+    def at_end(self) -> None:
+        """The process is about to be ended."""
+
     def mode_for(self, trace: Trace, run: Run) -> Mode:
         """For the job's own trace, or that of a child process."""
         raise NotImplementedError
@@ -76,9 +84,15 @@ class JobDriver(Driver):
         raise NotImplementedError
 
     def open(self, opening: Opening, run: Run) -> Mode:
-        recorded = self.trace.open
         if child := self.job.children.get(opening.link):
             return self.mode_for(self.job.trace(child), run)
+        if self.takes(opening):
+            return self.mode_for(self.trace, run)
+        return Bystander(self, opening, self._imports, self._prelude)
+
+    def takes(self, opening: Opening) -> bool:
+        """Whether this is the run that the trace is of. Only the first such run is."""
+        recorded = self.trace.open
         if opening.kind is RunKind.SCRIPT:
             is_it = recorded.kind == RunKind.SCRIPT and ":" not in opening.link
         else:
@@ -86,8 +100,8 @@ class JobDriver(Driver):
             is_it = opening.kind == recorded.kind and opening.kind is not RunKind.LINKED and named
         if is_it and not self.found:
             self.found = True
-            return self.mode_for(self.trace, run)
-        return Bystander(self, opening, self._imports, self._prelude)
+            return True
+        return False
 
 
 class Bystander(Mode):

@@ -16,6 +16,7 @@ from pramana_proto.v1.record_pb2 import Entries
 JOB = "PRAMANA_JOB"  # the folder
 SERVE = "PRAMANA_FORK_SERVER"  # in place of a job: the descriptors of a fork server's requests and answers
 OUTPUT = "output"  # the file in the folder for what the process writes
+STDIN = "stdin"  # the one that it reads, if there is one
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,17 @@
 import os
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pramana.startup import ANNOUNCE, pin_hash_seed
+from pramana_replayer.target import python_path
+
+TO_THE_STORE = {"PRAMANA_ENDPOINT": "", "PRAMANA_RECORD": "1"}  # for a recording that is read back at once
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,20 +25,8 @@ class Recorded:
 def record(command: Sequence[str]) -> Recorded:
     os.environ.pop("PRAMANA_RECORD", None)
     pin_hash_seed()
-    package = find_spec("opentelemetry.instrumentation")
-    assert package and package.submodule_search_locations
-    start_up = [os.path.join(folder, "auto_instrumentation") for folder in package.submodule_search_locations]
-    paths = [
-        *filter(os.path.isdir, start_up),
-        os.getcwd(),
-        *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)),
-    ]
-    with TemporaryDirectory(prefix="pramana-") as folder:
-        announced = Path(folder, "traces")
-        announced.touch()
-        process = subprocess.Popen(
-            command, env=os.environ | {"PYTHONPATH": os.pathsep.join(paths), ANNOUNCE: str(announced)}
-        )
+    with announcing() as (variables, announced):
+        process = subprocess.Popen(command, env=os.environ | variables)
         # Ctrl-C reaches the program by itself, and it is for the program to say what that does.
         interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
         terminate = signal.signal(signal.SIGTERM, lambda *_: process.terminate())
@@ -43,3 +35,15 @@ def record(command: Sequence[str]) -> Recorded:
         finally:
             signal.signal(signal.SIGINT, interrupt)
             signal.signal(signal.SIGTERM, terminate)
+
+
+@contextmanager
+def announcing() -> Iterator[tuple[dict[str, str], Path]]:
+    """The variables that make Python record, and the file to which it then adds the id of each trace."""
+    package = find_spec("opentelemetry.instrumentation")
+    assert package and package.submodule_search_locations
+    start_up = [os.path.join(folder, "auto_instrumentation") for folder in package.submodule_search_locations]
+    with TemporaryDirectory(prefix="pramana-") as folder:
+        announced = Path(folder, "traces")
+        announced.touch()
+        yield {"PYTHONPATH": python_path(*filter(os.path.isdir, start_up)), ANNOUNCE: str(announced)}, announced

@@ -1,5 +1,6 @@
 """Runs one job in a process tree of its own, and collects what that reports."""
 
+import os
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -14,7 +15,7 @@ from pramana_exporter.store import Store
 from pramana_proto.trace import Trace
 from pramana_replayer import network
 from pramana_replayer.companions import companions
-from pramana_replayer.job import JOB, OUTPUT, Job, kill_tree
+from pramana_replayer.job import JOB, OUTPUT, STDIN, Job, kill_tree
 from pramana_replayer.refs import Selected
 from pramana_replayer.target import Target
 
@@ -83,16 +84,18 @@ class Launch:
     def spawn(
         self, variables: dict[str, str], stdout: Any, stderr: Any, kept: tuple[int, ...] = ()
     ) -> "subprocess.Popen[bytes]":
-        return subprocess.Popen(
-            self.target.argv,
-            env=self.env | variables,
-            stdin=subprocess.DEVNULL,
-            stdout=stdout,
-            stderr=stderr,
-            pass_fds=kept,
-            start_new_session=True,
-            preexec_fn=network.seccomp() if self.block_network else None,
-        )
+        given = self.job.folder / STDIN
+        with open(given if given.exists() else os.devnull, "rb") as stdin:
+            return subprocess.Popen(
+                self.target.argv,
+                env=self.env | variables,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                pass_fds=kept,
+                start_new_session=True,
+                preexec_fn=network.seccomp() if self.block_network else None,
+            )
 
     def finish(self, process: Process, watch: Watch) -> Ran:
         """Wait for the job's process, and end whatever it has left running."""

@@ -14,7 +14,7 @@ from pramana_proto.trace import Trace
 
 _BOOT = Path(__file__).parent / "boot"
 _SKIPS_START_UP = re.compile(r"-[bBdOqsuvxP]*[IES]")
-_EXPORTERS_OFF = {"OTEL_SDK_DISABLED": "true"} | {f"OTEL_{s}_EXPORTER": "none" for s in ("TRACES", "METRICS", "LOGS")}
+EXPORTERS_OFF = {"OTEL_SDK_DISABLED": "true"} | {f"OTEL_{s}_EXPORTER": "none" for s in ("TRACES", "METRICS", "LOGS")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +61,24 @@ def _is_python(program: str) -> bool:
     return bool(re.fullmatch(r"python[\d.]*(\.exe)?", os.path.basename(program)))
 
 
+def python_path(*first: str) -> str:
+    """These folders, then the current one, then the caller's own."""
+    return os.pathsep.join([*first, os.getcwd(), *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))])
+
+
+def job_variables(target: Target) -> dict[str, str]:
+    """What makes Python take up a job as it starts."""
+    return {
+        "PYTHONPATH": python_path(str(_BOOT)),
+        "PRAMANA_DRIVER": "pramana_replayer.child:attach",
+        "PRAMANA_ENTRY": target.entry,
+    }
+
+
 def environment(trace: Trace, target: Target, *, stand_in_credentials: bool = True) -> dict[str, str]:
     """The caller's own, with the recording's hash seed and time zone, and with nothing exported."""
-    found, opening = os.environ | _EXPORTERS_OFF, trace.open
+    found, opening = os.environ | EXPORTERS_OFF | job_variables(target), trace.open
     found.pop("PRAMANA_PARENT", None)
-    paths = [str(_BOOT), os.getcwd(), *filter(None, found.get("PYTHONPATH", "").split(os.pathsep))]
-    found |= {"PYTHONPATH": os.pathsep.join(paths), "PRAMANA_DRIVER": "pramana_replayer.child:attach"}
-    found["PRAMANA_ENTRY"] = target.entry
     found["PYTHONHASHSEED"] = opening.hash_seed if re.fullmatch(r"\d{1,10}", opening.hash_seed) else "0"
     if re.fullmatch(r"[A-Za-z][\w+,:/-]*", opening.timezone):
         found["TZ"] = opening.timezone

@@ -28,6 +28,10 @@ class OtlpDestination:
         if refusal:
             raise refusal
 
+    def probe(self) -> None:
+        """Send a request with no span, which any OTLP server takes and none stores."""
+        self._send([])
+
     def close(self) -> None:
         self._transport.close()
 

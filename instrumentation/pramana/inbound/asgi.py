@@ -17,7 +17,7 @@ App = Callable[[Message, Receive, Send], Awaitable[Any]]
 
 
 async def answer(app: App, scope: Message, receive: Receive, send: Send) -> Any:
-    if here() is None or scope.get("type") not in ("http", "lifespan"):
+    if context.one_run or here() is None or scope.get("type") not in ("http", "lifespan"):
         return await app(scope, receive, send)
     if scope["type"] == "lifespan":
         return await _lifespan(app, scope, receive, send)

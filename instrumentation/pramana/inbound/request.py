@@ -29,7 +29,7 @@ answering: ContextVar["Request | None"] = ContextVar("pramana.request", default=
 
 def is_outermost() -> bool:
     """An application that is mounted in another, or called within a run, is part of that run."""
-    place = here()
+    place = None if context.one_run else here()
     return place is not None and not place.hidden and (place.run is context.process or place.run.kind is RunKind.LINKED)
 
 

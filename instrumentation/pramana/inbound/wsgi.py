@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pramana.context import current, here
+from pramana.context import current, here, one_run
 from pramana.inbound.credentials import names_to_keep
 from pramana.inbound.request import Request, answering
 from pramana_proto.words import RunKind
@@ -14,7 +14,7 @@ _KEPT = ("SCRIPT_NAME", "SERVER_NAME", "SERVER_PORT", "REMOTE_ADDR", "wsgi.url_s
 
 
 def answer(app: App, environ: Environ, start_response: Any) -> Any:
-    if here() is None:
+    if one_run or here() is None:
         return app(environ, start_response)
     return WsgiRequest(environ, start_response, names_to_keep()).call(app)
 

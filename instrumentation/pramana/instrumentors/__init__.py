@@ -33,13 +33,13 @@ class PramanaInstrumentor(BaseInstrumentor):
         instrument()
 
     def _uninstrument(self, **kwargs: Any) -> None:
-        for instrumentor in _all():
+        for instrumentor in all_instrumentors():
             instrumentor.uninstrument()
 
 
 def instrument_all() -> None:
     replaced: dict[int, Any] = {}
-    for instrumentor in _all():
+    for instrumentor in all_instrumentors():
         if not instrumentor.is_instrumented_by_opentelemetry:  # a fork server's child has them already
             instrumentor.instrument(skip_dep_check=True)
             replaced |= instrumentor.replaced
@@ -47,5 +47,5 @@ def instrument_all() -> None:
         rebind(replaced)
 
 
-def _all() -> list[Any]:
+def all_instrumentors() -> list[Any]:
     return [cls() for name in MODULES for cls in import_module(f"{__name__}.{name}").INSTRUMENTORS]

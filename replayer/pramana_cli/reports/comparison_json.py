@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
+from pramana_cli.reports.markup import json_document
 from pramana_replayer.compare.comparison import Comparison, Group, to_json
 from pramana_replayer.compare.outcomes import Finding, TraceComparison
 
@@ -22,10 +21,7 @@ def pieces(comparison: Comparison) -> Iterator[str]:
         "blocked": dict(totals.blocked),
         "spent": to_json({"recorded": totals.recorded, "live": totals.live, "control": totals.control}),
     }
-    yield _text(head).removesuffix("\n}") + ',\n  "traces": ['
-    for place, trace in enumerate(comparison.traces):
-        yield "," * bool(place) + "\n    " + _text(_trace(trace)).replace("\n", "\n    ")
-    yield "\n  ]\n}\n"
+    return json_document(head, map(_trace, comparison.traces))
 
 
 def _group(group: Group) -> dict[str, Any]:
@@ -39,7 +35,3 @@ def _trace(trace: TraceComparison) -> dict[str, Any]:
 
 def _finding(finding: Finding) -> dict[str, Any]:
     return {"title": finding.title, **to_json(finding)}
-
-
-def _text(data: Any) -> str:
-    return msgspec.json.format(msgspec.json.encode(data), indent=2).decode()

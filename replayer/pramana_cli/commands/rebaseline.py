@@ -1,0 +1,48 @@
+import os
+import sys
+
+import click
+
+from pramana_cli.selection import current_store
+from pramana_cli.targets import TakesTarget
+from pramana_cli.text import one_line
+from pramana_cli.views.wording import counted
+from pramana_proto.errors import UsageError
+from pramana_replayer import baselines, rebaselining
+from pramana_replayer.baseline_file import names_a_file
+from pramana_replayer.refs import Selected, baseline_traces
+from pramana_replayer.target import Target
+
+
+@click.command("rebaseline", cls=TakesTarget)
+@click.argument("name")
+@click.option("--yes", is_flag=True, help="Run the tools of several traces for real without a prompt.")
+def command(name: str, yes: bool, target: Target) -> None:
+    """Record a baseline's runs again, live and each with its recorded input, and move the name or file to them.
+
+    If one fails, nothing is moved. A baseline that does not exist yet is made from one run of COMMAND.
+    """
+    baseline = baselines.checked(name)
+    is_new_file = names_a_file(baseline) and not os.path.exists(os.path.expanduser(baseline))
+    with current_store() as store:
+        old = [] if is_new_file else baseline_traces(store, baseline) or []
+        effects = rebaselining.check(old, target)
+        if len(old) > 1 and effects.tool_calls and not yes:
+            _confirm(len(old), effects)
+        new = []
+        for trace_id in rebaselining.record_again(old, target, current_store):
+            click.echo(f"recorded {trace_id}", err=True)
+            new.append(trace_id)
+    with current_store() as store:
+        named = baselines.move(baseline, [Selected(trace_id, store) for trace_id in new], store)
+    before = f", and had {len(old):,}" * (len(old) not in (0, len(named)))
+    click.echo(one_line(f"baseline {baseline} now has {counted(len(named), 'trace')}{before}", 1000), err=True)
+
+
+def _confirm(runs: int, effects: rebaselining.Effects) -> None:
+    calls = f"{counted(effects.tool_calls, 'tool call')} and {counted(effects.model_calls, 'model call')}"
+    notice = f"{runs:,} runs will make about {calls} for real"
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        raise UsageError(f"{notice}, and there is no terminal to ask: add --yes to confirm")
+    if not click.confirm(f"{notice}. Go on?", err=True):
+        raise UsageError("nothing was run")
