@@ -141,7 +141,9 @@ def site_at(frame: FrameType) -> Site:
         code, line = frame.f_code, frame.f_lineno or 0
         module, function = origin.module_name(frame.f_globals), _COMPREHENSIONS.sub("", code.co_qualname) or "<module>"
         if role_of(frame) is APPLICATION:
-            site = Site(module, function, printable(code.co_filename), line, line_mark(code.co_filename, line))
+            site = Site(
+                printable(module), function, printable(code.co_filename), line, line_mark(code.co_filename, line)
+            )
         else:
             site = Site(module, function)
         _sites[key] = site

@@ -56,7 +56,7 @@ class Snapshot:
                 return Captured(data, False, self.gap) if len(data) <= MAX_PAYLOAD else TOO_LARGE
             masked = orjson.loads(data)
             clean = _redact(lambda r: {k: r.tree(v) for k, v in masked.items()} if parts else r.tree(masked))
-            return _within_limit(orjson.dumps(clean), clean != masked, self.gap)
+            return within_limit(orjson.dumps(clean), clean != masked, self.gap)
         except Exception as error:
             return Captured(None, gap=_reason(error))
 
@@ -73,7 +73,7 @@ def capture_request(request: Request) -> Captured:
         if redactor:
             clean = _redact(lambda r: (r.text(url), _redact_body(r, body)))
             (url, body), redacted = clean, clean != (url, body)
-        return _within_limit(Request(request.method, url, request.headers, body).pack(), redacted)
+        return within_limit(Request(request.method, url, request.headers, body).pack(), redacted)
     except Exception as error:
         return Captured(None, gap=_reason(error))
 
@@ -95,7 +95,7 @@ def capture_reply(reply: Reply, *, saw_secret: bool) -> Captured:
             (body, error), redacted = clean, clean != (body, error)
         if body is not reply.body or error:
             reply = replace(reply, body=body, error=error)
-        return _within_limit(reply.pack(), redacted)
+        return within_limit(reply.pack(), redacted)
     except Exception as failure:
         return Captured(None, gap=_reason(failure))
 
@@ -135,7 +135,7 @@ def _redact(work: Callable[["Redactor"], Any]) -> Any:
         context.current.reset(token)
 
 
-def _within_limit(data: bytes, redacted: bool, gap: str = "") -> Captured:
+def within_limit(data: bytes, redacted: bool = False, gap: str = "") -> Captured:
     return Captured(data, redacted, gap) if len(data) <= MAX_PAYLOAD else TOO_LARGE
 
 

@@ -10,7 +10,7 @@ from time import time_ns
 from typing import Any, Protocol
 
 from pramana import context
-from pramana.capture import Snapshot
+from pramana.capture import Snapshot, within_limit
 from pramana.context import IMPORTING, NOWHERE, Lane, Run
 from pramana.held import Held
 from pramana.placeholders import secrets
@@ -18,7 +18,7 @@ from pramana.seam import Call, Captured, Mode, Opening, Source, Ticket, Wait
 from pramana.twins import Twins
 from pramana_proto import attributes as a
 from pramana_proto import reads
-from pramana_proto.limits import MAX_STEPS
+from pramana_proto.limits import MAX_STEPS, MIB
 from pramana_proto.reads import Site
 from pramana_proto.warning import warn_once
 from pramana_proto.words import IMPORT_LANE, ROOT_LANE, Event, Kind, Outcome, Pace, RunKind
@@ -51,6 +51,7 @@ class Recording:
         # Reads made on import, and the first of the script itself: module constants, which every run may use.
         self.prologue: list[Row] = []
         self.prologue_overflowed = False
+        self.early_reads_left = _MOST_EARLY_READS  # none once another run has begun
         self.prelude = ""  # the process's own trace, if it has one: it holds the steps taken at start-up
 
     def open(self, opening: Opening, run: Run) -> Mode:
@@ -65,7 +66,9 @@ class Recorder(Mode):
         self._lock = threading.RLock()
         self._ticks, self._steps, self._waits = count(1), count(1), count(1)
         self._reads: list[Row] = []
-        self._early = _MOST_EARLY_READS if opening.kind is RunKind.SCRIPT else 0
+        if opening.kind is not RunKind.SCRIPT:
+            recording.early_reads_left = 0
+        self._input_size = 0  # of those reads
         self._copied = 0  # of the prologue
         self._unfinished: dict[int, _Step] = {}
         self._noted: set[tuple[str, str]] = set()
@@ -122,7 +125,9 @@ class Recorder(Mode):
             tree = Snapshot().take(value)
         lane.active = True
         self._add_read((source.kind, name, site, lane.id, lane.epoch, tree, 0))
-        if lane is IMPORTING or (self._early and lane.id == ROOT_LANE and source.kind is not Kind.INPUT):
+        if lane is IMPORTING or (
+            self._recording.early_reads_left and lane.id == ROOT_LANE and source.kind is not Kind.INPUT
+        ):
             self._remember((source.kind, name, site, IMPORT_LANE, 0, tree, 0), imported=lane is IMPORTING)
         return value
 
@@ -230,7 +235,7 @@ class Recorder(Mode):
             return
         if payload and payload.gap:
             # Before the record itself, so that a crash in between cannot leave the loss unmarked.
-            what = f"{step.shared[a.KIND]} {step.shared[a.NAME]}" if step else "the script's output"
+            what = f"{step.shared[a.KIND]} {step.shared[a.NAME]}" if step else f"the {event}"
             self._emit(Event.GAP, {a.DETAIL: f"{what}: {payload.gap}", a.STEP: step.number if step else 0})
         attributes = self._with_payload(event, attributes, payload)
         if self._held:
@@ -255,22 +260,23 @@ class Recorder(Mode):
         captured = snapshot.payload(snapshot.take(value))
         if captured.gap:
             self.gap(f"the script's input: {captured.gap}")
+        self._input_size += len(captured.data or b"")
         return reads.verbatim(captured.data or b"null")
 
     def _add_read(self, row: Row) -> None:
         self._reads.append(row)
-        if len(self._reads) >= _READS_PER_SPAN or row[0] is Kind.INPUT:
+        if len(self._reads) >= _READS_PER_SPAN or self._input_size > MIB:
             with self._lock:
                 self._flush_reads()
 
     def _flush_reads(self) -> None:
         if self._reads:
-            batch = self._reads[:]
+            batch, self._input_size = self._reads[:], 0
             del self._reads[: len(batch)]  # not cleared: other threads may be adding to it
-            self._emit(Event.READS, {}, Captured(reads.pack(batch)))
+            self._emit(Event.READS, {}, within_limit(reads.pack(batch)))
 
     def _remember(self, row: Row, *, imported: bool) -> None:
-        self._early -= not imported
+        self._recording.early_reads_left -= not imported
         if len(self._recording.prologue) < _MOST_IMPORT_READS:
             self._recording.prologue.append(row)
         else:

@@ -107,8 +107,8 @@ class Wait:
 
     def settle(self, value: Any = None) -> None: ...
 
-    def on_turn(self, callback: Callable[[], object]) -> None:
-        """Call back, from any thread."""
+    def on_turn(self, callback: Callable[[], object], *, interrupts: bool = False) -> None:
+        """Call back, from any thread. A timer that `interrupts` may strike while a result is on its way to its task."""
 
     def wait(self) -> None: ...
 

@@ -1,5 +1,6 @@
 """Where two values differ."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import zip_longest
@@ -14,6 +15,7 @@ from pramana_proto.words import Form, Kind
 
 ABSENT = {"$": "absent", "v": "<absent>"}
 _INCIDENTAL = ("order", "given", "bases")  # keys of a tagged value that are not part of it
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{8,16}(?=>)")  # in a default `repr`, which differs in every process
 _CONTEXT = 60
 
 
@@ -32,7 +34,7 @@ def differences(old: Any, new: Any, path: str = "", *, embedded: bool = False) -
             yield from differences(*pair, f"{path}[{index}]", embedded=embedded)
     elif isinstance(old, dict):
         yield from _in_dicts(old, new, path, embedded)
-    elif old != new:
+    elif old != new and not (isinstance(old, str) and _ADDRESS.sub("", old) == _ADDRESS.sub("", new)):
         if embedded and isinstance(old, str) and old[:1] in ("{", "["):
             with suppress(orjson.JSONDecodeError):
                 if not any(differences(orjson.loads(old), orjson.loads(new), embedded=True)):
@@ -45,7 +47,7 @@ def _in_dicts(old: dict[str, Any], new: dict[str, Any], path: str, embedded: boo
     if (tag, tag and old.get("type")) != (new.get("$"), tag and new.get("type")):
         yield Difference(path, old, new)
     elif tag == "error":
-        if old.get("text") != new.get("text"):
+        if any(differences(old.get("text"), new.get("text"))):
             yield Difference(path, old, new)
     else:
         for key in old | new:

@@ -90,7 +90,7 @@ class Replay(Mode):
                 self.turns.allow(min(delay or 0, 60) if name in ("sleep", "timer") else 0)
                 return Wait()
             number, recorded = begun.value
-            if delay is not None and delay < (recorded or float("inf")) / 2 - 0.05:
+            if delay is not None and delay < (float("inf") if recorded is None else recorded) / 2 - 0.05:
                 self._drift(f"the wait at {site} is shorter: {delay:g} s")
             wait = ServedWait(self, lane, self._reads.wait_ends.get(number))
             if name == "timer" and wait.ended:

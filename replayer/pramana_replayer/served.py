@@ -132,7 +132,7 @@ class ServedWait(Wait):
         self._fired = False
         self._listener: asyncio.Future[None] | None = None
 
-    def on_turn(self, callback: Callable[[], object]) -> None:
+    def on_turn(self, callback: Callable[[], object], *, interrupts: bool = False) -> None:
         def fire() -> None:
             callback()
             self._fired = True
@@ -140,7 +140,7 @@ class ServedWait(Wait):
                 listener.get_loop().call_soon_threadsafe(lambda: None if listener.done() else listener.set_result(None))
 
         if self.ended:
-            self._replay.turns.on_turn(self.mark, fire)
+            self._replay.turns.on_turn(self.mark, fire, interrupts=interrupts)
 
     async def await_fired(self) -> None:
         self._listener = asyncio.get_running_loop().create_future()

@@ -35,6 +35,7 @@ class Turns:
         self._ahead = {turn.tick for turn in self._turns}
         self._at = 0
         self._waiters: dict[int, Callable[[], object]] = {}
+        self._on_the_heels: set[int] = set()  # timers that struck before the loop had dealt with the result before
         self._parked: dict[object, float] = {}  # lanes that wait for no turn, with how long that may take
         self._changed = threading.Condition()
         self._busy_until = 0.0
@@ -51,9 +52,11 @@ class Turns:
         """A real sleep has begun, so it is no sign of being stuck if nothing happens for that long."""
         self._busy_until = max(self._busy_until, monotonic() + seconds)
 
-    def on_turn(self, mark: int, wake: Callable[[], object]) -> None:
+    def on_turn(self, mark: int, wake: Callable[[], object], *, interrupts: bool = False) -> None:
         with self._changed:
             if mark // 4 in self._ahead:
+                if interrupts and mark % 4 == Pace.CROWDED:
+                    self._on_the_heels.add(mark // 4)
                 self._waiters[mark // 4] = wake
                 return self._call_conductor()
         wake()
@@ -68,21 +71,24 @@ class Turns:
 
     async def await_(self, mark: int) -> bool:
         """Returns whether a cancellation was put off, which the caller then owes its task."""
-        if self._goes_now(mark):
-            return False
-        loop = asyncio.get_running_loop()
-        turn = loop.create_future()
-        self.on_turn(mark, lambda: loop.call_soon_threadsafe(turn.set_result, None))
-        if mark % 4 != Pace.CROWDED:
-            await asyncio.shield(turn)
-            return False
-        # In the recording, this result slipped in while the loop was still working its way to the cancellation.
         cancelled = False
-        while not turn.done():
-            try:
-                await asyncio.shield(turn)
-            except asyncio.CancelledError:
-                cancelled = True
+        if not self._goes_now(mark):
+            loop = asyncio.get_running_loop()
+            turn = loop.create_future()
+            self.on_turn(mark, lambda: loop.call_soon_threadsafe(turn.set_result, None))
+            while not turn.done():
+                try:
+                    await asyncio.shield(turn)
+                except asyncio.CancelledError:
+                    # In the recording, a crowded result slipped in while the loop was on its way to the cancellation.
+                    if mark % 4 != Pace.CROWDED:
+                        raise
+                    cancelled = True
+        with self._changed:
+            tick = self._turns[self._at].tick
+            if tick in self._on_the_heels and (wake := self._waiters.pop(tick, None)):
+                self._pass(tick)
+                wake()
         return cancelled
 
     def park(self, seconds: float) -> None:

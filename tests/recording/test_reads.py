@@ -69,3 +69,12 @@ def test_an_added_loop_that_watches_the_clock_ends_and_stand_ins_repeat(project)
     project.edit("agent.py", "\nf()\n", f"\nf()\n{added}")
     first, second = project.replay(), project.replay()
     assert (first.verdicts, first.stderr.splitlines()[0]) == (["equivalent"], second.stderr.splitlines()[0])
+
+
+def test_a_tool_that_asks_for_a_line_leaves_the_script_its_own(project):
+    project.write(
+        "agent.py", "import pramana\napprove = pramana.tool(lambda: input())\nprint(approve(), input(), object())"
+    )
+    project.record(stdin="yes\nnext\n")
+    done = project.replay()
+    assert (done.verdicts, done.stdout[:8]) == (["exact"], "yes next")

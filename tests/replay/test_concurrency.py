@@ -134,3 +134,22 @@ def test_what_a_lane_does_after_its_run_goes_to_a_linked_trace(project):
     assert (background.open.link, background.status, run.status) == (run.id, "complete", "complete")
     assert [step.input.tree()["name"] for step in (*run.steps, *background.steps)] == ["during", "after"]
     assert project.replay(run.id, "--entry", "agent:handle").verdicts == ["exact"]
+
+
+def test_a_coroutine_that_is_only_waited_for_has_its_caller_s_site(project):
+    project.write(
+        "agent.py",
+        """
+        import asyncio, pramana
+        @pramana.tool
+        async def step(): pass
+        async def main(): await asyncio.wait_for(step(), 5)
+        asyncio.run(main())
+        asyncio.run(step())
+        """,
+    )
+    project.record()
+    assert [(step.start.lane, str(step.site)) for step in project.trace().steps] == [
+        ("main", "agent.py:4 in main()"),
+        ("main", "agent.py:6"),
+    ]

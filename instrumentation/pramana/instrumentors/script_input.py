@@ -13,6 +13,7 @@ from pramana.instrumentors.base import Instrumentor
 from pramana.seam import Source
 from pramana_proto.words import Kind
 
+_CHUNK = 1 << 16
 _STDIN = Source(Kind.INPUT, lambda *_: b"")
 _TERMINAL = Source(Kind.INPUT, lambda *_: False)
 
@@ -26,24 +27,33 @@ def _decide(source: Source, name: str, perform: Callable[[], Any]) -> Any:
 
 
 class _RecordedStdin(io.RawIOBase):
+    """Hands over a line at a time, so that a tool that asks for one does not take the script's next ones with it."""
+
     def __init__(self, real: Any) -> None:
-        self._real, self._left = real, b""
+        self._real, self._ahead, self._left = real, io.BytesIO(), b""
         self.name, self.mode = real.name, "rb"
 
     def readinto(self, buffer: Any) -> int | None:
-        data = self._left or _decide(_STDIN, "stdin", lambda: self._read(len(buffer)))
+        data = self._left or _decide(_STDIN, "stdin", self._line)
         if data is None:
             return None
         taken, self._left = data[: len(buffer)], data[len(buffer) :]
         buffer[: len(taken)] = taken
         return len(taken)
 
-    def _read(self, size: int) -> bytes | None:
-        data: bytes | None = self._real.read(size)
-        if data and len(data) == size and self._real.seekable() and (end := data.rfind(b"\n") + 1):
-            self._real.seek(end - size, os.SEEK_CUR)  # whole lines, for the redactor's sake
-            return data[:end]
-        return data
+    def readall(self) -> bytes:
+        left, self._left = self._left, b""
+        return left + bytes(_decide(_STDIN, "stdin", lambda: self._ahead.read() + (self._real.read() or b"")))
+
+    def _line(self) -> bytes | None:
+        line = self._ahead.readline()
+        # Only a line that our own reading cut short is waited for: a single key press is not.
+        if not line or (not line.endswith(b"\n") and self._ahead.tell() == _CHUNK):
+            if (data := self._real.read(_CHUNK)) is None:
+                return line or None
+            self._ahead = io.BytesIO(data)
+            line += self._ahead.readline()
+        return line
 
     def readable(self) -> bool:
         return True
@@ -60,12 +70,21 @@ class StdinInstrumentor(Instrumentor):
 
     def patch(self, module: ModuleType) -> None:
         stdin = sys.stdin
-        if type(stdin) is io.TextIOWrapper and hasattr(stdin.buffer, "raw"):
-            buffered = io.BufferedReader(_RecordedStdin(stdin.buffer.raw), 1 << 16)
+        if type(stdin) is io.TextIOWrapper and hasattr(stdin.buffer, "raw") and _is_unread(stdin):
+            buffered = io.BufferedReader(_RecordedStdin(stdin.buffer.raw))
             recorded = io.TextIOWrapper(buffered, stdin.encoding, stdin.errors, "\n" if os.name != "nt" else None)
             recorded.mode = "r"  # type: ignore[misc]
             self.set(sys, "stdin", recorded)
             self.wrap(module, "input", lambda original: _input(original, recorded))
+
+
+def _is_unread(stdin: io.TextIOWrapper) -> bool:
+    """If `pramana.instrument()` comes after a read, what is buffered must not be lost."""
+    try:
+        stdin.reconfigure(encoding=stdin.encoding, errors=stdin.errors)
+    except io.UnsupportedOperation:
+        return False
+    return True
 
 
 def _input(original: Any, stdin: io.TextIOWrapper) -> Callable[..., str]:

@@ -12,7 +12,9 @@ from weakref import WeakKeyDictionary
 from pramana.call_site import ASYNCIO, LOOP, asyncio_site, helper, printable, role_of, step_site
 from pramana.context import Lane, Place, current, here
 from pramana.instrumentors.base import Instrumentor
+from pramana_proto.reads import Site
 
+_ONLY_WAIT = ("wait_for", "Runner.run", "BaseEventLoop.run_until_complete")
 lanes: "WeakKeyDictionary[Any, Lane]" = WeakKeyDictionary()  # of tasks, and of executors' futures
 
 
@@ -25,22 +27,33 @@ def spawn(place: Place, work: Any, frame: FrameType | None, *, direct: bool) -> 
     return place._replace(lane=place.lane.spawn(name, step_site(frame, place.lane), direct=direct))
 
 
-def _continues_its_caller(frame: FrameType | None) -> bool:
+def _waiting_caller(frame: FrameType | None) -> FrameType | None:
     """`asyncio.run` only waits for its task, and so does `wait_for`, which makes none at all from Python 3.12."""
     while frame and role_of(frame) is ASYNCIO and frame.f_code.co_name != "wait_for":
         frame = frame.f_back
-    return (
-        frame is not None
-        and frame.f_code.co_name in ("wait_for", "run", "run_until_complete")
-        and role_of(frame) in (ASYNCIO, LOOP)
-    )
+    if frame is None or role_of(frame) not in (ASYNCIO, LOOP) or frame.f_code.co_qualname not in _ONLY_WAIT:
+        return None
+    return frame if role_of(frame) is ASYNCIO else frame.f_back
+
+
+def _continue_lane(lane: Lane, caller: FrameType, task: "asyncio.Task[Any]") -> "asyncio.Task[Any]":
+    """The caller is not on the task's stack, so it is the lane's site for the while."""
+    task.add_done_callback(partial(_restore_site, lane, lane.site))
+    lane.site = step_site(caller, lane)
+    return task
+
+
+def _restore_site(lane: Lane, site: Site, _: object) -> None:
+    lane.site = site
 
 
 def _create_task(original: Any) -> Callable[..., Any]:
     def create_task(self: Any, coro: Any, **kwargs: Any) -> Any:
         place, frame = here(), sys._getframe().f_back
-        if place is None or _continues_its_caller(frame):
+        if place is None:
             return original(self, coro, **kwargs)
+        if caller := _waiting_caller(frame):
+            return _continue_lane(place.lane, caller, original(self, coro, **kwargs))
         inner = spawn(place, coro, frame, direct=asyncio_site(frame, place.lane) is not None)
         if (given := kwargs.get("context")) is not None:
             with suppress(RuntimeError):  # it is in use, and the task shares its lane

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextvars import copy_context
+from functools import partial
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -55,7 +56,8 @@ def _timer(absolute: bool) -> Callable[[Any], Callable[..., Any]]:
                 return original(loop, when, _settle, loop, wait, callback, args, context=context)
             context = context or copy_context()
             handle = original(loop, when + (_NEVER if wait.ended else _GRACE), callback, *args, context=context)
-            wait.on_turn(lambda: loop.call_soon_threadsafe(_fire, handle, callback, args, context=context))
+            fire = partial(loop.call_soon_threadsafe, _fire, handle, callback, args, context=context)
+            wait.on_turn(fire, interrupts=not _only_wakes(callback))
             return handle
 
         return call
@@ -67,9 +69,13 @@ def _is_sleep(frame: FrameType | None) -> bool:
     return bool(frame and "sleep" in (frame.f_code.co_name, frame.f_back and frame.f_back.f_code.co_name))
 
 
+def _only_wakes(callback: Callable[..., Any]) -> bool:
+    return getattr(callback, "__name__", "") in _WAKERS
+
+
 def _settle(loop: Any, wait: Wait, callback: Callable[..., Any], args: tuple[Any, ...]) -> None:
     # A timer that only resolves a future takes effect when its task wakes, and others may get in before that.
-    loop.call_soon(wait.settle) if getattr(callback, "__name__", "") in _WAKERS else wait.settle()
+    loop.call_soon(wait.settle) if _only_wakes(callback) else wait.settle()
     callback(*args)
 
 

@@ -1,5 +1,6 @@
 """Other outbound traffic is not recorded, only noted by host."""
 
+import threading
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -13,6 +14,8 @@ _resolved: set[object] = set()  # addresses that were noted by name
 
 def note_host(host: Any) -> None:
     """Best effort, and no gap: it may be only telemetry."""
+    if threading.get_ident() not in threading._active:  # type: ignore[attr-defined]
+        return  # not a thread of the agent's: the shipper reaching its endpoint
     if host and isinstance(host, str | bytes) and (place := here()) and not place.hidden:
         place.run.mode.note("network", printable(host if isinstance(host, str) else host.decode("latin-1")))
 
