@@ -72,10 +72,8 @@ if __name__ == "__main__":
 """
 WEB = """
 import time
-import pramana
 from tool import step
 
-@pramana.run
 def serve(key):
     for number in range(3):
         step(f"{key}-{number}")

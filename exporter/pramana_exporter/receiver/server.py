@@ -1,6 +1,5 @@
 """Runs the receiver until a signal, then finishes the requests that it has begun."""
 
-import gc
 import os
 import re
 import signal
@@ -69,7 +68,6 @@ def serve(options: Options, log: Callable[[str], None]) -> None:
                 port, drain = services.enter_context(service(ingest, where, options))
                 places.append(f"OTLP/{name} on {address(where.host, port)}")
                 drains.append(drain)
-        gc.freeze()  # each request makes many objects, and collections need not walk the libraries' again
         log(f"receiving {' and '.join(places)}")
         stops.get()
         for drain in drains:

@@ -63,8 +63,8 @@ class SQLite:
         # `secure_delete` has zeroed the freed pages, but the write-ahead log still has their earlier versions.
         if self.query("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
             raise UnavailableError(
-                f"the rows are removed, but another process is reading {self._path}, so their old bytes are still in "
-                "its files: when it has finished, run the command again"
+                f"the rows are removed, but another process is reading {self._path}, so their old bytes stay in its "
+                "files until every process has closed it, or until the next erase, delete or prune"
             )
 
     def close(self) -> None:
