@@ -10,6 +10,7 @@ import orjson
 
 from pramana.call_site import printable
 from pramana.placeholders import secrets
+from pramana_proto.credential_names import is_credential
 
 # How an inference endpoint's path ends, and the name of its operation.
 _OPERATIONS = {
@@ -50,8 +51,6 @@ _MODEL_IN_PATH = re.compile(r"/(?:deployments|models?)/([^/]+?)(?:/|:[a-z]+[A-Z]
 _MODEL_IN_JSON = re.compile(rb'"model"\s*:\s*"([^"\\]{1,200})"')
 _MODEL_IN_FORM = re.compile(rb'name="model"\r\n\r\n([^\r]{1,200})')
 _TOKENS = re.compile(rb'"(prompt|input|completion|output)_tokens":\s*(\d{1,15})')
-_CREDENTIAL = re.compile(r"key|token|secret|passw|auth|cookie|credential|signature|^sig$|^code$|session|^jwt$", re.I)
-_NOT_CREDENTIAL = re.compile(r"idempotency|ratelimit|keyword|author(?!i)|(max|page|next)[-_]?tokens?", re.I)
 _REQUEST_HEADERS = {b"content-type", b"anthropic-beta", b"anthropic-version", b"openai-beta"}
 _REPLY_HEADERS = re.compile(
     rb"content-type|(x-|apim-)?request-id|retry-after(-ms)?|x-should-retry|(x|anthropic)-ratelimit-.*"
@@ -84,20 +83,17 @@ def endpoint(url: str, user_agent: bytes) -> Endpoint:
     if sdk := _SDKS.match(user_agent.decode("latin-1")):
         cloud = {"Azure": "azure.ai.openai", "Bedrock": "aws.bedrock", "Vertex": "gcp.vertex_ai"}
         provider = cloud.get(sdk[1] or sdk[3], sdk[2].lower())
+    if parts.path.endswith("/traces/ingest"):  # the OpenAI Agents SDK's telemetry, which is no decision
+        provider = ""
     return Endpoint(clean, host, parts.path, operation, printable(unquote(model[1])) if model else "", provider)
-
-
-@lru_cache(maxsize=512)
-def is_credential(name: str | bytes) -> bool:
-    text = name if isinstance(name, str) else name.decode("latin-1")
-    return bool(_CREDENTIAL.search(text)) and not _NOT_CREDENTIAL.search(text)
 
 
 def request_headers(raw: RawHeaders) -> tuple[dict[str, str], bytes]:
     """Those on the allowlist, and the user agent. Credentials are remembered, in case a reply repeats one."""
     kept, user_agent = {}, b""
     for name, value in raw:
-        name = name.lower()
+        if not (name := _request_header(name)):
+            continue
         if name in _REQUEST_HEADERS:
             kept[name.decode()] = value.decode("latin-1")
         elif name == b"user-agent":
@@ -105,9 +101,16 @@ def request_headers(raw: RawHeaders) -> tuple[dict[str, str], bytes]:
         elif name == b"cookie":
             for cookie in value.split(b";"):
                 secrets.add_credential(cookie.partition(b"=")[2].strip())
-        elif is_credential(name):
+        else:
             secrets.add_credential(value.strip().rpartition(b" ")[2])
     return kept, user_agent
+
+
+@lru_cache(maxsize=512)
+def _request_header(name: bytes) -> bytes:
+    """In lower case, or empty if it is of no interest."""
+    name = name.lower()
+    return name if name in _REQUEST_HEADERS or name in (b"user-agent", b"cookie") or is_credential(name) else b""
 
 
 def reply_headers(raw: RawHeaders) -> dict[str, str]:
@@ -121,11 +124,11 @@ def _kept_reply_header(name: bytes) -> str:
 
 def model_in(body: bytes) -> str:
     """The top-level `model`. A long conversation is parsed only if the word is in it twice."""
-    at = body.find(b'"model"')
+    at = body.rfind(b'"model"')  # twice as quick as `find`
     found = _MODEL_IN_JSON.match(body, at) if at >= 0 else None
     if at >= 0 and body.startswith(b"--"):
         found = _MODEL_IN_FORM.search(body)
-    elif at >= 0 and (found is None or body.find(b'"model"', at + 1) >= 0):
+    elif at >= 0 and (found is None or body.rfind(b'"model"', 0, at) >= 0):
         with suppress(ValueError, AttributeError):
             return printable(str(orjson.loads(body).get("model") or "")[:200])
     return printable(found[1].decode(errors="replace")) if found else ""

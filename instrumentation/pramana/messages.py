@@ -41,9 +41,7 @@ async def asend(to: str, payload: Any, *, via: Callable[[Any], Any], envelope: b
     """`send`, for a `via` that may have to be awaited."""
     call = _describe("send", {"payload": payload}, via, str(to))
     ticket = await call.place.run.mode.abegin(call) if call else None
-    return await shells.acall(
-        _begun(call, ticket), _awaited, (via, _outgoing(call, ticket, payload, via, envelope)), {}
-    )
+    return await shells.acall(_begun(call, ticket), awaited, (via, _outgoing(call, ticket, payload, via, envelope)), {})
 
 
 def receive(*, via: Callable[[], Any]) -> Any:
@@ -65,14 +63,14 @@ async def areceive(*, via: Callable[[], Any]) -> Any:
     begun = _begun(call, ticket)
 
     async def take() -> Any:
-        return _incoming(begun, ticket, await _awaited(via))
+        return _incoming(begun, ticket, await awaited(via))
 
     received = await shells.acall(begun, take, (), {})
     _drain(begun, via)
     return received
 
 
-async def _awaited(via: Callable[..., Any], *args: Any) -> Any:
+async def awaited(via: Callable[..., Any], *args: Any) -> Any:
     result = via(*args)
     return await result if inspect.isawaitable(result) else result
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar, overload
 
@@ -17,6 +18,8 @@ from pramana_proto.words import Kind
 
 F = TypeVar("F", bound=Callable[..., Any])
 WRAPPED = "_pramana_wrapped"
+# The place inside a framework's tool call, and the inner layers of that same call, which make no step of their own.
+covering: ContextVar[tuple[Place, tuple[object, ...]] | None] = ContextVar("pramana.covering", default=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,10 +47,10 @@ class Tool:
         named = Parameters(function).name
 
         def begin(args: list[Any], kwargs: dict[str, Any]) -> Begun:
-            return here() and self.begin(named(args, kwargs))
+            return None if here() is None or is_covered(self) else self.begin(named(args, kwargs))
 
         async def abegin(args: list[Any], kwargs: dict[str, Any]) -> Begun:
-            return here() and await self.abegin(named(args, kwargs))
+            return None if here() is None or is_covered(self) else await self.abegin(named(args, kwargs))
 
         wrapper = shells.wrap(function, begin, abegin)
         setattr(getattr(wrapper, "__func__", wrapper), WRAPPED, self)
@@ -64,6 +67,12 @@ class Tool:
 
 def _begun(call: Call, ticket: Ticket, arguments: dict[str, Any], before: dict[str, Any]) -> Begun:
     return Performed(call, ticket, arguments, before) if ticket.live else Answered(call, ticket, arguments)
+
+
+def is_covered(layer: object) -> bool:
+    if (covered := covering.get()) is None or (place := here()) is None:
+        return False
+    return place.run is covered[0].run and place.step == covered[0].step and any(layer is one for one in covered[1])
 
 
 def name_of(function: Any) -> str:

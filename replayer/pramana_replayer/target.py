@@ -15,6 +15,7 @@ from pramana_proto.trace import Trace
 _BOOT = Path(__file__).parent / "boot"
 _SKIPS_START_UP = re.compile(r"-[bBdOqsuvxP]*[IES]")
 EXPORTERS_OFF = {"OTEL_SDK_DISABLED": "true"} | {f"OTEL_{s}_EXPORTER": "none" for s in ("TRACES", "METRICS", "LOGS")}
+EXPORTERS_OFF |= {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false", "LANGSMITH_TRACING_V2": "false"}
 
 
 @dataclass(frozen=True, slots=True)

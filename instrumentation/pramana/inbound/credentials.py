@@ -11,8 +11,8 @@ from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import unquote_plus
 
-from pramana.endpoints import is_credential
 from pramana.placeholders import SHORTEST_CREDENTIAL, secrets, spellings
+from pramana_proto.credential_names import is_credential
 
 PLACEHOLDER = "[[credential]]"
 _REQUEST_HEADERS = re.compile(

@@ -22,6 +22,12 @@ MODULES = [
     "traffic",
     "processes",
     "servers",
+    "generated_ids",
+    "numpy",
+    "langchain",
+    "pydantic_ai",
+    "openai_agents",
+    "mcp",
 ]
 
 

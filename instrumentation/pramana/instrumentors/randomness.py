@@ -47,7 +47,7 @@ def _draw(
     """
     if name not in _PICKS or not args or not hasattr(args[0], "__getitem__") or not hasattr(args[0], "__len__"):
         return (
-            f"{name}{_shape(args, kwargs)}",
+            f"{name}{shape_of_draw(args, kwargs)}",
             lambda source: getattr(source, name)(*args, **kwargs),
             lambda value: value,
         )
@@ -70,10 +70,10 @@ def _draw(
             population[place] = item
         return None
 
-    return f"{name}{_shape((len(places), *rest), kwargs)}", draw, result
+    return f"{name}{shape_of_draw((len(places), *rest), kwargs)}", draw, result
 
 
-def _shape(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+def shape_of_draw(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
     """A checksum, since a record's names are not redacted. Other arguments make another read."""
     if not (args or kwargs):
         return ""
@@ -113,7 +113,9 @@ class RandomInstrumentor(Instrumentor):
         def seed(*args: Any, **kwargs: Any) -> None:
             """Recorded only so that a replay notices another seed."""
             if found := reader(sys._getframe().f_back):
-                found[0].read(DRAW, f"random.seed{_shape(args, kwargs)}", found[1], found[2], lambda _: 0, lambda _: 0)
+                found[0].read(
+                    DRAW, f"random.seed{shape_of_draw(args, kwargs)}", found[1], found[2], lambda _: 0, lambda _: 0
+                )
             original(*args, **kwargs)
 
         return seed

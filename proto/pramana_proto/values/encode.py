@@ -10,7 +10,7 @@ import orjson
 from pramana_proto.errors import UnrecordableError
 from pramana_proto.limits import MAX_NESTING, MAX_PAYLOAD
 from pramana_proto.origin import class_name
-from pramana_proto.values.known import known_for
+from pramana_proto.values.known import Known, known_for
 from pramana_proto.values.shapes import Shape, container_of, per_class, shape_of, state_of
 from pramana_proto.values.stand_ins import Inert
 
@@ -95,6 +95,13 @@ class Encoder:
             return {"$": "bytes", "v": value.decode()}
         except UnicodeDecodeError:
             return {"$": "binary", "v": value.decode("latin-1")}
+
+    def _known(self, known: Known, value: Any) -> Any:
+        if known.credentials and self._on_secret:
+            for credential in known.credentials(value):
+                self._on_secret(credential)
+        described = known.describe(value)
+        return self._opaque(value) if described is NotImplemented else {"$": known.tag, "v": self.encode(described)}
 
     def _enum(self, value: Any) -> Any:
         return {"$": "enum", "type": _name(type(value)), "v": self.encode(value._value_)}
@@ -199,5 +206,5 @@ def _method_for(cls: type) -> Callable[[Encoder, Any], Any]:
     if cls in _METHODS:
         return _METHODS[cls]
     if known := known_for(cls):
-        return lambda encoder, value: {"$": known.tag, "v": encoder.encode(known.describe(value))}
+        return lambda encoder, value: encoder._known(known, value)
     return _METHODS[shape_of(cls)]

@@ -8,19 +8,22 @@ import datetime as dt
 import re
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from pramana_proto.limits import MAX_PAYLOAD
+from pramana_proto.values import responses
 
 _MAX_ARRAY = 8 * MAX_PAYLOAD
 
 
 class Known(NamedTuple):
     tag: str
-    describe: Callable[[Any], Any]  # to a simpler value, which is encoded in turn
+    describe: Callable[[Any], Any]  # to a simpler value, which is encoded in turn; NotImplemented if it cannot be
     rebuild: Callable[[Any], Any]
+    credentials: Callable[[Any], Iterable[str]] | None = None  # that the value holds and its description leaves out
 
 
 def exactly(cls: type, part: Any) -> Any:
@@ -134,6 +137,33 @@ def _frame(described: Any) -> Any:
     return frame.set_axis(index).set_axis(_index(described["columns"]), axis=1)
 
 
+def _row(described: Any) -> Any:
+    sqlite3, (names, values) = _library("sqlite3"), described
+    columns = ", ".join('NULL AS "{}"'.format(name.replace('"', '""')) for name in names)
+    with closing(sqlite3.connect(":memory:")) as connection:
+        return sqlite3.Row(connection.execute(f"SELECT {columns}"), tuple(values))
+
+
+def _validation_error(described: Any) -> Any:
+    core = _library("pydantic_core")
+
+    def line(error: Any) -> Any:
+        return (
+            error if error.pop("url", None) else error | {"type": core.PydanticCustomError(error["type"], error["msg"])}
+        )
+
+    lines = [line(error) for error in described["errors"]]
+    return core.ValidationError.from_exception_data(described["title"], lines, hide_input=described["hidden"])
+
+
+def _describe_validation_error(error: Any) -> Any:
+    hidden = "input_value=" not in str(error)  # `hide_input_in_errors`, which is for secrets
+    errors = [line | {"input": None} if hidden else line for line in error.errors()]
+    return {"title": error.title, "errors": errors, "hidden": hidden}
+
+
+_REQUEST = Known("request", responses.describe_request, responses.rebuild_request, responses.credentials_in)
+_RESPONSE = Known("response", responses.describe_response, responses.rebuild_response, responses.credentials_in)
 _FACTORIES = {factory.__name__: factory for factory in (list, dict, set, int, float, str, tuple, bool)}
 
 KNOWN = {
@@ -179,6 +209,12 @@ KNOWN = {
         lambda url: [str(url), type(url).__name__],
         lambda parts: _url_class(parts[1])(parts[0]),
     ),
+    "pydantic_core:ValidationError": Known("invalid", _describe_validation_error, _validation_error),
+    "builtins:mappingproxy": Known("mappingproxy", dict, types.MappingProxyType),
+    "sqlite3:Row": Known("row", lambda row: [row.keys(), list(row)], _row),
+    "uuid_utils:UUID": Known("uuid_utils", str, lambda text: _library("uuid_utils").UUID(text)),
+    **dict.fromkeys(("httpx:Request", "httpx2:Request", "requests:PreparedRequest"), _REQUEST),
+    **dict.fromkeys(("httpx:Response", "httpx2:Response", "requests:Response"), _RESPONSE),
     "numpy:ndarray": Known("ndarray", _describe_array, _array),
     "numpy:generic": Known("numpy", lambda scalar: _describe_array(scalar[...]), lambda parts: _array(parts)[()]),
     "pandas:NaTType": Known("NaT", lambda _: None, lambda _: _library("pandas").NaT),

@@ -1,0 +1,13 @@
+"""Which headers and query fields hold a credential, going by their names."""
+
+import re
+from functools import lru_cache
+
+_CREDENTIAL = re.compile(r"key|token|secret|passw|auth|cookie|credential|signature|^sig$|^code$|session|^jwt$", re.I)
+_NOT_CREDENTIAL = re.compile(r"idempotency|ratelimit|keyword|author(?!i)|(max|page|next)[-_]?tokens?", re.I)
+
+
+@lru_cache(maxsize=512)
+def is_credential(name: str | bytes) -> bool:
+    text = name if isinstance(name, str) else name.decode("latin-1")
+    return bool(_CREDENTIAL.search(text)) and not _NOT_CREDENTIAL.search(text)
