@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from itertools import count
+from math import isfinite
 from os import urandom
 from time import time_ns
 from typing import Any, Protocol
@@ -62,6 +63,7 @@ class Recorder(Mode):
     def __init__(self, recording: Recording, opening: Opening, run: Run) -> None:
         self.trace_id = urandom(16).hex()
         self._recording, self._opening, self._run = recording, opening, run
+        self.lanes = run.lanes  # that are going beside the root
         self._started = time_ns()
         self._lock = threading.RLock()
         self._ticks, self._steps, self._waits = count(1), count(1), count(1)
@@ -121,7 +123,7 @@ class Recorder(Mode):
         value = tree = perform(*args)
         if source.kind is Kind.INPUT:
             tree = self._input_tree(value)
-        elif not source.plain:
+        elif not (source.plain or (type(value) is float and isfinite(value))):
             tree = Snapshot().take(value)
         lane.active = True
         self._add_read((source.kind, name, site, lane.id, lane.epoch, tree, 0))
@@ -137,18 +139,16 @@ class Recorder(Mode):
         return _Wait(self, number, lane)
 
     def settle(self, number: int, lane: Lane, value: Any) -> None:
-        self._add_read((Kind.CLOCK, "waited", NOWHERE, lane.id, lane.epoch, [number, value], self.mark(waited=True)))
+        # A timer can race the last lane even after that has ended, while its result is on its way to whoever waits.
+        mark = self.mark(racing=self.concurrent or asyncio._get_running_loop() is not None)
+        self._add_read((Kind.CLOCK, "waited", NOWHERE, lane.id, lane.epoch, [number, value], mark))
 
-    def mark(self, *, waited: bool) -> int:
+    def mark(self, *, racing: bool) -> int:
         pace = Pace.AT_ONCE
-        if waited and self._run.lanes:
+        if waited and self.lanes:
             loop = asyncio._get_running_loop()
             pace = Pace.CROWDED if loop and getattr(loop, "_ready", True) else Pace.WAITED
         return 4 * next(self._ticks) + pace
-
-    @property
-    def concurrent(self) -> bool:
-        return bool(self._run.lanes)
 
     def nested(self, step: int, trace_id: str) -> None:
         if outer := self._unfinished.get(step):
@@ -296,22 +296,23 @@ class _Step(Ticket):
     def __init__(self, recorder: Recorder, number: int, shared: dict[str, Any]) -> None:
         self._recorder, self.number, self.shared = recorder, number, shared
         self.marks: list[int] = []
+        self._lanes = recorder.lanes
         self._probe: asyncio.Handle | None = None
         self._waited = True
 
     def expect(self) -> None:
         # Whether the lane really gives way to others shows in whether the loop gets round to this callback.
-        if self._recorder.concurrent and (loop := asyncio._get_running_loop()):
+        if self._lanes and (loop := asyncio._get_running_loop()):
             self._waited, self._probe = False, loop.call_soon(setattr, self, "_waited", True)
 
     def piece(self) -> None:
-        self.marks.append(self.mark() if self._recorder.concurrent else 0)
+        self.marks.append(self.mark() if self._lanes else 0)
 
     def mark(self) -> int:
         if self._probe:
             self._probe.cancel()
         waited, self._waited, self._probe = self._waited, True, None
-        return self._recorder.mark(waited=waited)
+        return self._recorder.mark(racing=waited and self._recorder.concurrent)
 
     def finish(self, outcome: Outcome, output: Captured, **fields: Any) -> None:
         self._recorder.finish(self, outcome, output, fields)
