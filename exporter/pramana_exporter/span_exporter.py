@@ -101,8 +101,10 @@ class PramanaSpanExporter(SpanExporter):
         attributes: Any = span.attributes
         if not attributes or EVENT not in attributes or TRACE_ID not in attributes:
             return True
-        record = Record(**{FIELDS[key]: value for key, value in attributes.items() if key in FIELDS})
-        record.time_ns = span.end_time or 0
+        fields: dict[Any, Any] = dict(zip(map(FIELDS.get, attributes), attributes.values(), strict=True))
+        fields.pop(None, None)  # attributes that are no field
+        fields["time_ns"] = span.end_time
+        record = Record(**fields)
         trace_id, event = attributes[TRACE_ID], record.event
         trace = self._traces.get(trace_id) or self._traces.setdefault(trace_id, _Trace())
         self._last = trace.chain

@@ -55,7 +55,8 @@ class HttpStep:
 
     def __init__(self, module: Any, place: Place, request: Any, target: Endpoint, headers: dict[str, str]) -> None:
         self._module, self._place, self._request, self._target, self._headers = module, place, request, target, headers
-        self._status, self._reply_headers, self._encoding = 0, dict[str, str](), ""
+        self._status, self._encoding = 0, ""
+        self._reply_headers: dict[str, str] = {}
         self._pieces: list[bytes] = []
         self._streamed = self._finished = False
         self._size = 0
@@ -124,7 +125,7 @@ class HttpStep:
         self._finished, self.ticket.cut_short = True, None
         outcome = Outcome.RETURNED if error is None else outcome_of(error)
         pieces = self._decoded() if self._encoding else self._pieces
-        body, sizes = b"".join(pieces), [len(piece) for piece in pieces] if self._streamed else []
+        body, sizes = b"".join(pieces), list(map(len, pieces)) if self._streamed else []
         tree = Snapshot().take(error) if outcome is Outcome.RAISED else None
         reply = Reply(self._status, self._reply_headers, body, sizes, tree)
         fields: dict[str, Any] = endpoints.usage_in(body)

@@ -54,7 +54,7 @@ class Placeholders:
         """A value that was used to authenticate. Returns whether it is long enough to be told from ordinary text."""
         if len(value) < SHORTEST_CREDENTIAL:
             return False
-        if value not in self._forms:
+        if value not in self._forms and not (isinstance(value, bytes) and value in self._of_variables):
             text = value if isinstance(value, str) else value.decode("latin-1")
             self._add(value, dict.fromkeys(spellings(text), b"[[credential]]"))
         return True
@@ -74,18 +74,16 @@ class Placeholders:
 
     def mask(self, data: bytes) -> bytes:
         self._look_at_environment()
-        found = [pair for pair in self._of_variables.items() if pair[0] in data]
+        found, numbers = _found(self._of_variables, data), None
         if (place := current.get()) and place.run.credentials:
-            found += [pair for pair in tuple(place.run.credentials.items()) if pair[0] in data]
+            found += _found(place.run.credentials.copy(), data)
         if self._forms:
             with self.lock:
-                found += [(form, self._long[form]) for form in self._suspects(data) if form in data]
-                found += [pair for pair in self._short.items() if pair[0] in data]
-                numbers = self._numbers and [pair for pair in self._numbers.items() if pair[0] in data]
-        else:
-            numbers = []
-        for form, placeholder in sorted(found, key=lambda pair: -len(pair[0])):
-            data = data.replace(form, placeholder)
+                found += _found(self._suspects(data), data) + _found(self._short, data)
+                numbers = _found(self._numbers, data)
+        if found:
+            for form, placeholder in sorted(found, key=lambda pair: -len(pair[0])):
+                data = data.replace(form, placeholder)
         for form, placeholder in numbers or ():
             data = re.sub(rb"(?:(?<![\w.-])|(?<=\\[nt])|(?<=[A-Za-z]-))%s(?!\w|\.\d)" % form, placeholder, data)
         return data
@@ -127,12 +125,12 @@ class Placeholders:
             self.credentials = self.credentials if groups == self.credentials else groups
             self._environment = seen
 
-    def _suspects(self, data: bytes) -> list[bytes]:
+    def _suspects(self, data: bytes) -> dict[bytes, bytes]:
         if len(self._long) <= _FEW:
-            return list(self._long)
+            return self._long
         # A form of 15 bytes or more covers one aligned word of the data, wherever it lies.
         words = memoryview(data)[: len(data) // _GRAM * _GRAM].cast("Q")
-        return list({form for gram in self._grams.keys() & words for form in self._grams[gram]})
+        return {form: self._long[form] for gram in self._grams.keys() & words for form in self._grams[gram]}
 
     def _add(self, key: object, forms: dict[bytes, bytes]) -> None:
         with self.lock:
@@ -157,6 +155,11 @@ class Placeholders:
 
     def _table(self, form: bytes, placeholder: bytes) -> dict[bytes, bytes]:
         return self._numbers if placeholder.isdigit() else self._long if len(form) >= 2 * _GRAM - 1 else self._short
+
+
+def _found(placeholders: dict[bytes, bytes], data: bytes) -> list[tuple[bytes, bytes]]:
+    # Not `in`, which first tries to read the form as an integer and costs three times as much on a small payload.
+    return [(form, placeholders[form]) for form in placeholders if data.find(form) >= 0]
 
 
 def _grams(form: bytes) -> set[int]:

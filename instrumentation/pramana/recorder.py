@@ -140,12 +140,12 @@ class Recorder(Mode):
 
     def settle(self, number: int, lane: Lane, value: Any) -> None:
         # A timer can race the last lane even after that has ended, while its result is on its way to whoever waits.
-        mark = self.mark(racing=self.concurrent or asyncio._get_running_loop() is not None)
+        mark = self.mark(racing=bool(self.lanes) or asyncio._get_running_loop() is not None)
         self._add_read((Kind.CLOCK, "waited", NOWHERE, lane.id, lane.epoch, [number, value], mark))
 
     def mark(self, *, racing: bool) -> int:
         pace = Pace.AT_ONCE
-        if waited and self.lanes:
+        if racing:
             loop = asyncio._get_running_loop()
             pace = Pace.CROWDED if loop and getattr(loop, "_ready", True) else Pace.WAITED
         return 4 * next(self._ticks) + pace
@@ -312,7 +312,7 @@ class _Step(Ticket):
         if self._probe:
             self._probe.cancel()
         waited, self._waited, self._probe = self._waited, True, None
-        return self._recorder.mark(racing=waited and self._recorder.concurrent)
+        return self._recorder.mark(racing=waited and bool(self._lanes))
 
     def finish(self, outcome: Outcome, output: Captured, **fields: Any) -> None:
         self._recorder.finish(self, outcome, output, fields)

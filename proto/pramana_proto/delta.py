@@ -1,6 +1,7 @@
 """A payload as a delta of an earlier one, so that a conversation's size grows linearly. Only an encoding."""
 
 from collections.abc import Hashable, Sequence
+from typing import Literal
 
 from pramana_proto.errors import DamagedError
 from pramana_proto.limits import MAX_PAYLOAD, MIB
@@ -10,7 +11,8 @@ SLOTS = 16
 SLOT_SIZE = 4 * MIB  # for every slot but the first, which bounds a reader's memory
 MAX_COPIES = 1024
 _WORTH_KEEPING = 512
-_ANCHOR = 48
+_ANCHOR = 192
+_WINDOW = 512  # once bisecting has come down to this, the difference of two integers shows the byte
 _SEARCHES = 24
 
 
@@ -46,8 +48,9 @@ class DeltaWriter:
 def difference(old: bytes, new: bytes) -> tuple[bytes, list[int]]:
     """The bytes of `new` that are not copied from `old`, and the triples that say what to copy."""
     view = memoryview(new)
-    head = _shared(old, 0, view, 0, min(len(old), len(new)))
-    tail = _shared_before(old, len(old), view, len(new), min(len(old), len(new)) - head)
+    shorter = min(len(old), len(new))
+    head = _shared(old, 0, view, 0, shorter)
+    tail = _shared_before(old, len(old), view, len(new), shorter - head)
     old_end, new_end = len(old) - tail, len(new) - tail
     matches = [(0, 0, head)]
     # A time in the system prompt or a sliding window leaves the bulk in the middle: look for it there.
@@ -55,18 +58,18 @@ def difference(old: bytes, new: bytes) -> tuple[bytes, list[int]]:
     for _ in range(_SEARCHES):
         if min(new_end - at, old_end - head) < _WORTH_KEEPING:
             break
-        found = old.find(new[at : at + _ANCHOR], head, old_end)
-        length = _shared(old, found, view, at, min(old_end - found, new_end - at)) if found >= 0 else 0
-        if length < 4 * _ANCHOR:
+        if (found := old.find(new[at : at + _ANCHOR], head, old_end)) < 0:
             at, stride = at + stride, stride * 2
             continue
+        length = _shared(old, found, view, at, min(old_end - found, new_end - at))
         back = _shared_before(old, found, view, at, min(found, at - done))
         matches.append((at - back, found - back, length + back))
         done = at = at + length
         stride = _ANCHOR
     matches.append((new_end, old_end, tail))
 
-    literals, copies, done = [], list[int](), 0
+    copies: list[int] = []
+    literals, done = [], 0
     for start, source, length in matches:
         if length >= 16:
             literals.append(view[done:start])
@@ -78,24 +81,29 @@ def difference(old: bytes, new: bytes) -> tuple[bytes, list[int]]:
 
 def _shared(old: bytes, old_at: int, new: memoryview, new_at: int, most: int) -> int:
     low = 0
-    while low < most:
-        middle = (low + most + 1) // 2
+    while most - low > _WINDOW:
+        middle = (low + most) // 2
         if old.startswith(new[new_at + low : new_at + middle], old_at + low):
             low = middle
         else:
-            most = middle - 1
-    return low
+            most = middle
+    return most - _differing(old[old_at + low : old_at + most], new[new_at + low : new_at + most], "big")
 
 
 def _shared_before(old: bytes, old_at: int, new: memoryview, new_at: int, most: int) -> int:
     low = 0
-    while low < most:
-        middle = (low + most + 1) // 2
+    while most - low > _WINDOW:
+        middle = (low + most) // 2
         if old.startswith(new[new_at - middle : new_at - low], old_at - middle):
             low = middle
         else:
-            most = middle - 1
-    return low
+            most = middle
+    return most - _differing(old[old_at - most : old_at - low], new[new_at - most : new_at - low], "little")
+
+
+def _differing(one: bytes, other: memoryview, order: Literal["big", "little"]) -> int:
+    """How many bytes are left after those that both begin (big) or end (little) with."""
+    return ((int.from_bytes(one, order) ^ int.from_bytes(other, order)).bit_length() + 7) // 8
 
 
 def patch(old: bytes, data: bytes, copies: Sequence[int]) -> bytes:

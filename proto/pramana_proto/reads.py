@@ -42,7 +42,10 @@ class Read(NamedTuple):
 
 def pack(reads: Iterable[tuple[str, str, Site, str, int, Any, int]]) -> bytes:
     sources: dict[tuple[str, str, Site, str], int] = {}
-    rows = [(sources.setdefault(read[:4], len(sources)), *read[4:]) for read in reads]
+    rows = [
+        (sources.setdefault((kind, name, site, lane), len(sources)), epoch, value, mark)
+        for kind, name, site, lane, epoch, value, mark in reads
+    ]
     described = [(kind, name, lane, s.module, s.function, s.file, s.line, s.text) for kind, name, s, lane in sources]
     return orjson.dumps({"sources": described, "reads": rows})
 
