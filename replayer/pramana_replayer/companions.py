@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from itertools import islice
 
 from pramana_exporter.store import Filter, Store
+from pramana_proto.chain import parse
 from pramana_proto.errors import DamagedError
 from pramana_proto.trace import Trace, read_trace
-from pramana_proto.v1.record_pb2 import Record
-from pramana_proto.words import Kind, RunKind
+from pramana_proto.v1.record_pb2 import Entry, Record
+from pramana_proto.words import Event, Kind, RunKind
 from pramana_replayer.refs import Selected
 
 _PRELUDE_RECORDS = 2000
+_OF_STEPS = (Event.START, Event.END)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +25,7 @@ class Companion:
 
 
 def companions(trace: Trace, store: Store) -> Iterator[Companion]:
-    yield from _children(trace, store)
+    yield from children(trace, store)
     if trace.open.kind != RunKind.SCRIPT and store.summary(trace.open.link):
         with suppress(DamagedError):
             yield _prelude(trace, store)
@@ -49,7 +51,7 @@ def _is_called_by(opening: Record, entry: str) -> bool:
     return opening.kind != RunKind.FUNCTION or entry.replace(":", ".").endswith(f".{opening.name}")
 
 
-def _children(trace: Trace, store: Store) -> Iterator[Companion]:
+def children(trace: Trace, store: Store) -> Iterator[Companion]:
     parents = [trace.id] if any(read.name == "child process" for read in trace.reads) else []
     links = set()
     while parents:
@@ -61,11 +63,16 @@ def _children(trace: Trace, store: Store) -> Iterator[Companion]:
 
 
 def _prelude(trace: Trace, store: Store) -> Companion:
-    """Up to the first run that the process made: from there on it holds other runs' arguments and results."""
+    """Only the steps, and only up to the process's first run: the rest holds other runs' arguments and results."""
     entries = _first_entries(store, trace.open.link, _PRELUDE_RECORDS)
     for step in read_trace(trace.open.link, entries).steps:
         if step.start.kind == Kind.TOOL and (step.end.link if step.end else step.start.name == trace.open.name):
-            return Companion(trace.open.link, entries[: step.start.seq])
+            del entries[step.start.seq :]
+    parsed = list(map(parse, entries))
+    bases = {entry.base for entry, record in parsed if record.event in _OF_STEPS and entry.base}
+    for place, (entry, record) in enumerate(parsed):
+        if record.event not in _OF_STEPS and entry.slot not in bases:
+            entries[place] = Entry(record=entry.record).SerializeToString()
     return Companion(trace.open.link, entries)
 
 

@@ -325,3 +325,35 @@ def test_a_child_process_is_compared_with_its_parent_from_a_baseline_file(projec
     assert counts(model_diff(project, "--all", *command).report) == {"unchanged": 6}
     done = model_diff(project, "./usual.pramana", "--model", "new", *command, env=elsewhere)
     assert (done.titles, tools_run(project)) == ([["refund.amount changed"]], [])
+
+
+def test_counting_tokens_and_work_that_nobody_waits_for_are_no_findings(project, model):
+    agent = """
+        import os, threading, time, httpx2, pramana
+
+        client = httpx2.Client(base_url=os.environ["ANTHROPIC_BASE_URL"], headers={"user-agent": "Anthropic/Python"})
+
+        @pramana.tool
+        def log(): pass
+
+        @pramana.tool
+        def slow(): time.sleep(0.5)
+
+        @pramana.run
+        def handle():
+            body = {"model": "old", "messages": [{"role": "user", "content": "Be fair."}]}
+            client.post("/v1/messages/count_tokens", json=body)
+            client.post("/v1/messages", json=body)
+            threading.Thread(target=lambda: time.sleep(0.1) or log()).start()
+            threading.Thread(target=threading.Event().wait, daemon=True).start()
+            slow()
+
+        if __name__ == "__main__":
+            handle()
+    """
+    model.script = lambda seen: Raw(b'{"input_tokens": %d}' % len(seen.body)) if "count" in seen.path else "Hi"
+    project.write("agent.py", agent)
+    project.record()
+    project.edit("agent.py", "Be fair.", "Be generous.")
+    done = model_diff(project, "--name", "handle", "--fail-on", "behavioural")
+    assert counts(done.report) == {"cosmetic": 1, "unchanged": 4}

@@ -1,6 +1,7 @@
 """What the sandbox stops, what it lets through, and where credentials go."""
 
 import json
+import ssl
 
 import psycopg
 import pytest
@@ -174,3 +175,37 @@ def test_a_run_inside_the_run_leaves_the_gate_shut_unless_it_is_selected_too(pro
     assert done.report["not_exercised"] == {"old inside the run handle": 1}
     day, _ = model_diff(project, "--all", *gate, expect=None).traces
     assert (day["name"], day["problem"], day["not_exercised"]) == ("day", "", [])
+
+
+def test_a_provider_is_reached_by_name_and_over_tls(project, model):
+    make = "req -x509 -newkey ed25519 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"
+    project.run("openssl", *make.split(), "-keyout", "tls.key", "-out", "tls.crt")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(project.path / "tls.crt", project.path / "tls.key")
+    model.socket = context.wrap_socket(model.socket, server_side=True)
+    agent = f"""
+        import asyncio, ssl, httpx2
+        url, body = "https://localhost:{model.server_port}/v1/chat/completions", dict(model="old", messages=[])
+        trusted = ssl.create_default_context(cafile="tls.crt")
+        httpx2.post(url, json=body, verify=trusted)
+        asyncio.run(httpx2.AsyncClient(verify=trusted).post(url, json=body))
+    """
+    project.write("agent.py", agent)
+    project.record()
+    done = model_diff(project, "last", "--model", "new", "--fail-on", "behavioural", "--", "python", "agent.py")
+    assert [seen.json["model"] for seen in model.requests] == ["old", "old", "new", "new"]
+    assert counts(done.report) == {"cosmetic": 2, "unchanged": 1}
+
+
+def test_without_seccomp_pythons_own_sockets_are_still_stopped(project, model, other):
+    program = """
+        import pathlib, sys, urllib.request
+        from pramana_replayer.compare.sandbox import Network, allowed_host
+
+        Network(pathlib.Path(), [allowed_host(sys.argv[1])], print).close()
+        for url in sys.argv[1:]:
+            urllib.request.urlopen(url, b"{}")
+    """
+    model.script = other.script = lambda _: Raw(b"{}")
+    done = project.run("python", project.write("closed.py", program), model.url, other.url, expect=1)
+    assert (len(model.requests), other.requests, done.stdout) == (1, [], other.url.removeprefix("http://") + "\n")

@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
+from urllib.parse import urlsplit
 
 import orjson
 
@@ -24,7 +25,17 @@ RESULT = "result"
 NEVER = sys.maxsize
 NOTHING = Parted(None, {}, "null")
 CANCELLED = "cancelled"
-NOT_GENERATION = {"embeddings", "rerank", "moderations", "speech", "transcriptions", "translations", "images"}
+TOKEN_COUNT = "token count"
+NOT_GENERATION = {
+    TOKEN_COUNT,
+    "embeddings",
+    "rerank",
+    "moderations",
+    "speech",
+    "transcriptions",
+    "translations",
+    "images",
+}
 # The provider could not be used, which says nothing about the model.
 _UNAVAILABLE = {0, 401, 402, 403, 407, 408, 409, 425, 429}
 _USAGE = re.compile(r"(input|output|prompt|completion|total|cached|reasoning)_tokens|(token_)?usage(_metadata)?")
@@ -97,8 +108,9 @@ class Act:
         return self.kind == Kind.MODEL and self.name not in NOT_GENERATION
 
     @property
-    def embeds(self) -> bool:
-        return self.name == "embeddings"
+    def measures(self) -> bool:
+        """It only measures a text, so there may be more or fewer of it as prose changes."""
+        return self.name in ("embeddings", TOKEN_COUNT)
 
 
 @dataclass(slots=True)
@@ -142,16 +154,23 @@ def _mark_inner_messages(acts: list[Act]) -> None:
             act.entered |= bool(act.sent_by) or act.number in sends or empty
 
 
+def counts_tokens(form: str, name: str) -> bool:
+    """Such a call is recorded as a tool, but it does nothing, and its argument is the very prompt that has changed."""
+    return form == Form.HTTP and name.endswith(("/count_tokens", "/input_tokens", ":countTokens"))
+
+
 def started(record: Record, payload: bytes, ignored: Ignored) -> Act:
     act = Act(record.step, record.kind, record.name, record.seq, lane=record.lane, agent=record.agent)
     act.site, act.peer, act.read_only, act.entered = site_of(record), record.peer, record.read_only, record.enter
+    if counts_tokens(record.form, record.name):
+        act.kind, act.name = Kind.MODEL, TOKEN_COUNT
     if record.form == Form.HTTP:
         request = Request.unpack(payload)
-        if record.kind == Kind.MODEL:
+        if act.kind == Kind.MODEL:
             act.question = _question(request, record.model)
         else:
-            body = wire.parsed(request.body, request.body)
-            act.given = ignored.part(act.name, _data({"method": request.method, "url": request.url, "body": body}))
+            url, body = urlsplit(request.url), wire.parsed(request.body, request.body)
+            act.given = ignored.part(act.name, _data({"path": url.path, "query": url.query, "body": body}))
     elif record.kind == Kind.MESSAGE:
         act.given = _message(orjson.loads(payload).get("payload"), ignored)
     elif record.kind == Kind.MODEL:

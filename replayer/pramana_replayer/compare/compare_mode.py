@@ -10,18 +10,20 @@ import orjson
 
 from pramana.capture import served_tree
 from pramana.context import Lane, Run
-from pramana.seam import Call, Captured, Mode, Source, Ticket
+from pramana.seam import Call, Captured, Mode, Source, Ticket, Wait
 from pramana_proto.errors import PramanaError
 from pramana_proto.reads import Site
 from pramana_proto.trace import Trace
 from pramana_proto.words import Kind, Outcome, RunKind
 from pramana_replayer.child import JobDriver, end_process
+from pramana_replayer.compare.acts import counts_tokens
 from pramana_replayer.compare.allowance import Allowance
 from pramana_replayer.compare.comparison import Options, to_json
 from pramana_replayer.compare.effects import aperform, perform
 from pramana_replayer.compare.live_run import LiveRun, Reads, data_of
 from pramana_replayer.compare.model_calls import ModelCalls
 from pramana_replayer.compare.outcomes import Spend, TraceComparison
+from pramana_replayer.compare.pacing import CatchingUp
 from pramana_replayer.compare.sandbox import Network
 from pramana_replayer.compare.tool_calls import ToolCalls
 from pramana_replayer.job import Job
@@ -37,7 +39,7 @@ class CompareDriver(JobDriver):
             Network(job.folder, self.options.allow_hosts, self._on_blocked).close()
 
     def mode_for(self, trace: Trace, run: Run) -> Mode:
-        return Compare(self, trace)
+        return Compare(self, trace, run)
 
     def refuse(self, call: Call, reason: str) -> NoReturn:
         self.halt(
@@ -59,19 +61,19 @@ class CompareDriver(JobDriver):
 
 
 class Compare(Mode):
-    def __init__(self, driver: CompareDriver, trace: Trace) -> None:
+    def __init__(self, driver: CompareDriver, trace: Trace, run: Run) -> None:
         self.trace_id, self.given = trace.id, trace.input and served_tree(trace.input.bytes())
-        self._driver, self._printed, self._disowned = driver, list[str](), False
+        self._driver, self._run, self._printed, self._disowned = driver, run, list[str](), False
         with self._failing_closed():
             self._live, self._reads = LiveRun(trace, driver.options, driver.halt), Reads(trace)
             self._models, self._tools = ModelCalls(self._live, driver.allowance, driver.spent), ToolCalls(self._live)
 
     def begin(self, call: Call) -> Ticket:
         with self._failing_closed():
-            return perform(self._models.answer(call), call) if call.kind is Kind.MODEL else self._tools.answer(call)
+            return perform(self._models.answer(call), call) if _asks_a_model(call) else self._tools.answer(call)
 
     async def abegin(self, call: Call) -> Ticket:
-        if call.kind is not Kind.MODEL:
+        if not _asks_a_model(call):
             return self.begin(call)
         with self._failing_closed():
             return await aperform(self._models.answer(call), call)
@@ -79,6 +81,9 @@ class Compare(Mode):
     def read(self, source: Source, name: str, lane: Lane, site: Site, perform: Callable[..., Any], *args: Any) -> Any:
         with self._live.lock:
             return self._reads.value(source, name, lane, site, args)
+
+    def last_wait(self) -> Wait | None:
+        return CatchingUp(self._live.pacing) if self._run.lanes else None
 
     def printed(self, text: Captured) -> None:
         self._printed.append(orjson.loads(data_of(text, self._live, "the script's output")))
@@ -109,3 +114,7 @@ class Compare(Mode):
         except Exception as error:
             why = error if isinstance(error, PramanaError) else type(error).__name__  # another may quote content
             self._driver.halt(TraceComparison(self.trace_id, problem=f"the comparison failed: {why}"))
+
+
+def _asks_a_model(call: Call) -> bool:
+    return call.kind is Kind.MODEL or counts_tokens(call.form, call.name)

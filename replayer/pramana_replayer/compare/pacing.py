@@ -3,11 +3,13 @@
 Otherwise a faster reply would reorder whatever the lanes share, such as a list of results, and that would be flagged.
 """
 
+import asyncio
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
-from time import monotonic
+from time import monotonic, sleep
 
+from pramana.seam import Wait
 from pramana_replayer.compare.acts import CANCELLED, Act
 from pramana_replayer.compare.effects import Steps
 from pramana_replayer.compare.order import Order
@@ -28,11 +30,7 @@ class Pacing:
 
     def turn_of(self, old: Act) -> Steps[None]:
         began = monotonic()
-        while (ahead := self._ahead(old)) and monotonic() < began + _LONGEST:
-            if self.under_way:
-                self._latest = monotonic()
-            elif monotonic() > max(self._latest, began) + _IDLE:
-                break
+        while (ahead := self._ahead(old)) and self._is_worth_waiting(began):
             yield _POLL
         waited = monotonic() - began > _POLL
         for act in ahead:
@@ -40,12 +38,20 @@ class Pacing:
         if (waited or self._latest_lane not in ("", old.lane)) and monotonic() < self._latest + _HEAD_START:
             yield _HEAD_START  # for the lane that went just before, to act on its result
 
+    def is_behind(self, since: float) -> bool:
+        return bool(self._pending) and self._is_worth_waiting(since)
+
     def passed(self, old: Act | None) -> None:
         with self._lock:
             self._latest = monotonic()
             if old:
                 self._pending.pop(old, None)
                 self._latest_lane = old.lane
+
+    def _is_worth_waiting(self, since: float) -> bool:
+        if self.under_way:
+            self._latest = monotonic()
+        return monotonic() < min(since + _LONGEST, max(self._latest, since) + _IDLE)
 
     def _ahead(self, old: Act) -> list[Act]:
         """What ended earlier beside it. What came before it in its own line of work is not going to come now."""
@@ -59,3 +65,20 @@ class Pacing:
                 if act.lane == old.lane or self._order.precedes(act, old):
                     del self._pending[act]
             return [act for act in earlier if act in self._pending]
+
+
+class CatchingUp(Wait):
+    """Before a run ends, the lanes that it does not wait for get as far as they did in the recording."""
+
+    live = False
+
+    def __init__(self, pacing: Pacing) -> None:
+        self._pacing, self._began = pacing, monotonic()
+
+    def wait(self) -> None:
+        while self._pacing.is_behind(self._began):
+            sleep(_POLL)
+
+    async def await_(self) -> None:
+        while self._pacing.is_behind(self._began):
+            await asyncio.sleep(_POLL)

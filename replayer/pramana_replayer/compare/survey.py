@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pramana_proto.errors import DamagedError
 from pramana_proto.http import Reply, Request
 from pramana_proto.neutral import Usage, read_answer
-from pramana_proto.trace import Step, Trace
+from pramana_proto.trace import Step, Trace, read_trace
 from pramana_proto.words import Form, Kind
+from pramana_replayer.companions import children
 from pramana_replayer.compare.acts import NOT_GENERATION
 from pramana_replayer.compare.outcomes import Spend
 from pramana_replayer.compare.wording import short_name
@@ -36,7 +37,6 @@ class Survey:
         return self.asked - wrapped - set(map(short_name, wrapped))
 
     def add(self, trace: Trace) -> None:
-        self.traces += 1
         self.hosts |= {note.detail for note in trace.notes if note.name == "network"}
         hidden: set[int] = set()
         for step in trace.steps:
@@ -69,6 +69,9 @@ class Survey:
 def survey_of(chosen: Iterable[Selected]) -> Survey:
     survey = Survey()
     for selected in chosen:
+        survey.traces += 1
         with suppress(DamagedError):  # its own comparison says so
-            survey.add(selected.load()[0])
+            survey.add(trace := selected.load()[0])
+            for child in children(trace, selected.store):
+                survey.add(read_trace(child.id, child.entries))
     return survey

@@ -139,7 +139,7 @@ class Turns:
         _judge_words(pair, old, live)
         if old is None:
             pair.soften(Outcome.COSMETIC)
-            if not (pair.changes or live.embeds or live in self._live.previous or goes_on):
+            if not (pair.changes or live.measures or live in self._live.previous or goes_on):
                 pair.changes.append(Change(How.ADDED, MODEL, new=live.text))
         elif [call.key for call in old.calls] != [call.key for call in live.calls] and not old.partial:
             same = judgement.taken.keys() == set(map(id, old.calls)) and len(old.calls) == len(live.calls)
@@ -176,7 +176,7 @@ class Turns:
             pair.reword("reply", act.text, "")
             if act.given.decided is not None:
                 changes.append(Change(How.MISSING, "output", old=shown(act.given.decided)))
-            if not (changes or act.calls or act.embeds or act in self._recorded.previous or turn.next):
+            if not (changes or act.calls or act.measures or act in self._recorded.previous or turn.next):
                 changes.append(Change(How.MISSING, MODEL, old=act.text))
             yield pair
 
