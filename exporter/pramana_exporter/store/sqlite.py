@@ -28,7 +28,9 @@ class SQLite:
                     os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
             target = self._path if self._path.exists() else ":memory:"
             # Not `sqlite3.connect`, which the application's instrumentation may have wrapped.
-            self._connection = sqlite3.Connection(target, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.Connection(
+                target, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
         try:
             self.query("PRAGMA secure_delete = ON")
             if not self._version():
