@@ -19,7 +19,7 @@ _LONGEST_LANE = 240
 class Lane:
     """One task or one thread work item. Its id is its parent's, what it runs, and a count of those: `main/fetch#2`."""
 
-    __slots__ = ("_children", "active", "backing_off", "direct", "epoch", "id", "site")
+    __slots__ = ("_children", "active", "backing_off", "direct", "epoch", "id", "lineage", "site")
 
     def __init__(self, id: str, site: Site = NOWHERE, *, direct: bool = False) -> None:
         self.id = id
@@ -28,12 +28,15 @@ class Lane:
         self.epoch = 0  # steps started
         self.active = False  # it has made a decision
         self.backing_off = False  # it was just served a failure, so a library's sleep is a retry's
+        self.lineage: tuple[object, ...] = (object(),)  # stands for its nearest ancestors and, last, for itself
         self._children: dict[str, int] = {}
 
     def spawn(self, name: str, site: Site, *, direct: bool) -> "Lane":
         count = self._children[name] = self._children.get(name, -1) + 1
         parent = self.id if len(self.id) < _LONGEST_LANE else f"{ROOT_LANE}/{crc32(self.id.encode()):08x}"
-        return Lane(f"{parent}/{name}#{count}", site, direct=direct)
+        child = Lane(f"{parent}/{name}#{count}", site, direct=direct)
+        child.lineage = self.lineage[-15:] + child.lineage
+        return child
 
 
 class Run:
@@ -89,7 +92,6 @@ class Place(NamedTuple):
 class _WorkItem(threading.local):
     """A thread's own lane. Executors copy the submitter's context over it, so a context variable cannot hold it."""
 
-    submitter: Lane | None = None
     lane: Lane | None = None
 
 
@@ -109,9 +111,12 @@ def here() -> Place | None:
     """None while recording is off."""
     place = current.get()
     if place is None:
-        return None if process is None or process.ended else process.place
-    if place.lane is work_item.submitter and work_item.lane:
-        place = place._replace(lane=work_item.lane)
+        if process is None or process.ended:
+            return None
+        place = process.place
+    # A context that is copied from one executor's work to the next still has the lane that it was first copied in.
+    if (own := work_item.lane) and place.lane is not own and place.lane.lineage[-1] in own.lineage:
+        place = place._replace(lane=own)
     if not place.run.ended:
         return place
     if run := place.run.successor():

@@ -68,8 +68,8 @@ def refuse_in_python(on_blocked: Callable[[str], None], is_allowed: Callable[[st
         try:
             original(self, *args, **kwargs)
         except PermissionError:
-            # urllib3 opens one on import, only to see whether there is IPv6.
-            if sys._getframe(1).f_code.co_name != "_has_ipv6":
+            # urllib3 opens one on import, only to see whether there is IPv6, and LangChain to try its options.
+            if sys._getframe(1).f_code.co_name not in ("_has_ipv6", "_filter_supported"):
                 on_blocked("(a new socket)")
             raise PermissionError(errno.EPERM, "pramana has blocked the network") from None
 

@@ -27,7 +27,7 @@ async def answer(app: App, scope: Message, receive: Receive, send: Send) -> Any:
 async def _lifespan(app: App, scope: Message, receive: Receive, send: Send) -> Any:
     """What start-up reads is state that every request may use, just like what modules read on import."""
     outer = current.get()
-    current.set(context.process and Place(context.process, IMPORTING))
+    current.set(Place(context.process, IMPORTING) if context.process else outer)
     try:
         return await app(scope, receive, send)
     finally:

@@ -33,8 +33,9 @@ class TimeInstrumentor(Instrumentor):
     def patch(self, module: ModuleType) -> None:
         for name in _COUNTERS:
             if hasattr(module, name):
-                self.wrap(module, name, recorded(_SECONDS, f"time.{name}"))
-                self.wrap(module, f"{name}_ns", recorded(_NANOSECONDS, f"time.{name}_ns"))
+                ids = name == "perf_counter"  # frameworks put durations in their messages
+                self.wrap(module, name, recorded(_SECONDS, f"time.{name}", ids=ids))
+                self.wrap(module, f"{name}_ns", recorded(_NANOSECONDS, f"time.{name}_ns", ids=ids))
         for name, (before, moment) in _CALENDARS.items():
             self.wrap(module, name, _calendar(f"time.{name}", before, moment))
 

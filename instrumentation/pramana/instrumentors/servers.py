@@ -85,7 +85,7 @@ def _django_resolve(original: Any) -> Callable[..., Any]:
 class _Seam(Instrumentor):
     owner: str
     method = "__call__"
-    make: Callable[[Any], Callable[..., Any]]
+    make: Any  # takes the original method, and gives its replacement
 
     def patch(self, module: ModuleType) -> None:
         owner = getattr(module, self.owner)

@@ -15,15 +15,14 @@ from pramana.instrumentors.tasks import lanes, spawn
 _POOLS = ("concurrent.futures", "multiprocessing", "anyio")
 
 
-def _in_lane(submitter: Place, place: Place, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    outer = work_item.submitter, work_item.lane
-    work_item.submitter, work_item.lane = submitter.lane, place.lane
+def _in_lane(place: Place, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    outer, work_item.lane = work_item.lane, place.lane
     token = current.set(place)
     try:
         return work(*args, **kwargs)
     finally:
         current.reset(token)
-        work_item.submitter, work_item.lane = outer
+        work_item.lane = outer
         if place.lane.active and not place.hidden and not place.run.ended:
             # Who finishes first decides what joins and futures see.
             wait = place.run.mode.wait("finish", place.lane, NOWHERE)
@@ -44,7 +43,7 @@ def _start(original: Any) -> Callable[..., Any]:
 
             def run() -> None:
                 vars(self).pop("run") if own is None else vars(self).update(run=own)
-                _in_lane(place, inner, work)
+                _in_lane(inner, work)
 
             vars(self)["run"] = run
         original(self)
@@ -61,7 +60,7 @@ def _submit(original: Any) -> Callable[..., Any]:
         if not place.hidden:
             place.run.lanes.add(inner.lane)
         try:
-            future = original(self, _in_lane, place, inner, fn, *args, **kwargs)
+            future = original(self, _in_lane, inner, fn, *args, **kwargs)
         except BaseException:
             place.run.lane_ended(inner.lane)
             raise
@@ -90,7 +89,7 @@ def _pool_work(original: Any) -> Callable[..., Any]:
             inner = spawn(parent, func, None, direct=False)
             if not place.hidden:
                 place.run.lanes.add(inner.lane)
-            return _in_lane(place, inner, func, *given, **named)
+            return _in_lane(inner, func, *given, **named)
 
         return original(self, work, *args, **kwargs)
 

@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Iterator
-from datetime import timedelta
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
@@ -25,7 +24,10 @@ def describe_response(response: Any) -> Any:
     if not isinstance(state.get("_content"), bytes):
         return NotImplemented  # reading it would take it from the agent
     headers = {name.lower(): value for name, value in response.headers.items() if _HEADERS.fullmatch(name.lower())}
-    elapsed = state.get("_elapsed", state.get("elapsed"))
+    try:
+        elapsed = response.elapsed
+    except RuntimeError:  # it was not sent
+        elapsed = None
     return {
         "library": _library_of(response),
         "status": response.status_code,
@@ -35,7 +37,7 @@ def describe_response(response: Any) -> Any:
         "encoding": state.get("_encoding", state.get("encoding")),
         "url": _without_credentials(state.get("url") or ""),
         "request": _request_of(response),
-        "elapsed": elapsed if isinstance(elapsed, timedelta) else None,
+        "elapsed": elapsed,
     }
 
 

@@ -1,0 +1,76 @@
+"""Libraries change under a recorder. That must be loud, and must never reach the agent."""
+
+import json
+
+import pytest
+
+# Stand-ins for versions in which a name that an instrumentor needs has gone: (file, its text, what the warning names).
+MOVED = [
+    ("langchain_core/tools/base.py", "class BaseTool: run = arun = _run = _arun = print", "_filter_injected_args"),
+    ("langgraph/checkpoint/base/id.py", "", "uuid6"),
+    ("pydantic_ai/toolsets.py", "class FunctionToolset:\n def call_tool(self, call): ...", "no parameter name"),
+    ("pydantic_ai/_uuid.py", "", "uuid7"),
+    ("agents.py", "__all__ = ['Runner']", "agents.tool"),
+    ("mcp/client/session.py", "class ClientSession: ...", "send_request"),
+    ("uuid_utils.py", "", "uuid1"),
+    ("uvicorn/config.py", "class Config: ...", "load"),
+    ("gunicorn/workers/base.py", "class Worker: ...", "load_wsgi"),
+    ("flask/app.py", "class Flask: ...", "__call__"),
+]
+TOOL = "import pramana\nprint(pramana.tool(lambda: 'the agent goes on')())\n"
+
+
+def install(project, file, text):
+    parts = file.split("/")
+    for depth in range(1, len(parts)):
+        project.write(f"site-packages/{'/'.join(parts[:depth])}/__init__.py", "")
+    project.write(f"site-packages/{file}", text)
+    project.env["PYTHONPATH"] = str(project.path / "site-packages")
+    return file.removesuffix(".py").replace("/", ".")
+
+
+def test_a_seam_that_has_moved_gives_one_warning_and_a_gap(project):
+    modules = [install(project, file, text) for file, text, _ in MOVED]
+    project.write("agent.py", f"import {', '.join(modules)}\n{TOOL}")
+    done = project.record()
+    assert done.stdout == "the agent goes on\n"
+    warnings, gaps = done.stderr.splitlines(), [gap.detail for gap in project.trace().gaps]
+    assert len(warnings) == len(gaps) == len(MOVED)
+    for module, (*_, name), warning, gap in zip(modules, MOVED, warnings, gaps, strict=True):
+        assert f"this version of {module} is not supported" in warning
+        assert name in warning
+        assert gap in warning
+    assert project.replay(expect=4).verdicts == ["incomplete"]
+
+
+def test_an_applications_own_module_is_not_taken_for_the_framework(project):
+    project.write("agents.py", "__all__ = ['Runner']\nRunner = object")
+    project.write("agent.py", f"import agents\n{TOOL}")
+    assert project.record().stderr == ""
+    assert project.replay().verdicts == ["exact"]
+
+
+@pytest.mark.parametrize("on_failure", ["raise", "pass"])
+def test_an_sdk_that_moves_to_an_unhooked_client_fails_the_replay(project, model, on_failure):
+    body = json.dumps({"model": "m", "messages": []}).encode()
+    install(project, "sdk.py", f"import httpx2\ndef ask(url): httpx2.post(url, content={body})")
+    call = f"sdk.ask('{model.url}/v1/chat/completions')"
+    project.write("agent.py", f"import sdk\ntry:\n    {call}\nexcept OSError:\n    {on_failure}\n")
+    project.record()
+    install(project, "sdk.py", f"from urllib.request import urlopen\ndef ask(url): urlopen(url, {body})")
+    [replayed] = project.replay(expect=1).traces
+    assert (replayed["verdict"], replayed["blocked"], len(model.requests)) == ("diverged", ["127.0.0.1"], 1)
+
+
+def test_a_tool_schema_built_from_a_set_replays_in_a_new_process(project, model):
+    project.write(
+        "agent.py",
+        """
+        import os, httpx2
+        colours = list({f"colour {number}" for number in range(30)})
+        tools = [{"type": "function", "function": {"name": "paint", "parameters": {"enum": colours}}}]
+        httpx2.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json={"model": "m", "tools": tools})
+        """,
+    )
+    project.record()
+    assert project.replay(env={"PYTHONHASHSEED": "1"}).verdicts == ["exact"]

@@ -1,0 +1,74 @@
+"""Frameworks that have no instrumentor: their model calls are caught, and their tools take `@pramana.tool`."""
+
+import pytest
+
+HEAD = """
+    import asyncio, json
+    import pramana
+    from effects import ran
+
+    @pramana.tool
+    def look_up(order: str) -> str:
+        "Look an order up."
+        return ran("look_up")
+
+    def orders(*names):
+        return json.dumps([[["look_up", {"order": name}]] for name in names])
+"""
+LLAMA_INDEX = """
+    from llama_index.core.agent.workflow import FunctionAgent
+    from llama_index.core.tools import FunctionTool
+    from llama_index.llms.openai import OpenAI
+    import os
+
+    llm = OpenAI(model="gpt-4o", api_base=os.environ["OPENAI_BASE_URL"])
+    print(llm.predict_and_call([FunctionTool.from_defaults(look_up)], orders("a")))
+
+    async def main():
+        print(await FunctionAgent(tools=[look_up], llm=llm).run(orders("b", "c")))
+
+    asyncio.run(main())
+"""
+LITELLM = """
+    import litellm
+
+    def turn(messages, reply):
+        messages.append(message := reply.choices[0].message)
+        for call in message.tool_calls or ():
+            result = look_up(**json.loads(call.function.arguments))
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+        return message.tool_calls
+
+    messages = [{"role": "user", "content": orders("a")}]
+    while turn(messages, litellm.completion("openai/m", messages)):
+        pass
+
+    async def main():
+        messages.append({"role": "user", "content": orders("b", "c")})
+        while turn(messages, await litellm.acompletion("openai/m", messages)):
+            pass
+        print(messages)
+
+    asyncio.run(main())
+"""
+CREWAI = """
+    from crewai import Agent, Crew, Task
+    from crewai.tools import tool
+
+    def crew(task):
+        clerk = Agent(role="Clerk", goal="Find", backstory="Careful.", llm="openai/gpt-4o", tools=[tool(look_up)])
+        return Crew(agents=[clerk], tasks=[Task(description=task, expected_output="A line.", agent=clerk)])
+
+    print(crew(orders("a")).kickoff())
+    print(asyncio.run(crew(orders("b", "c")).akickoff()))
+"""
+
+
+@pytest.mark.parametrize("code", [LLAMA_INDEX, LITELLM, CREWAI], ids=["llamaindex", "litellm", "crewai"])
+def test_a_sync_and_an_async_agent(project, agent, apart, code):
+    project.env |= {"XDG_DATA_HOME": str(project.path / "data")}
+    project.env |= dict.fromkeys(("CREWAI_DISABLE_VERSION_CHECK", "CREWAI_DISABLE_TRACKING"), "true")
+    printed = agent.record(HEAD + code)
+    assert agent.tools() == [("look_up", {"order": order}) for order in "abc"]
+    assert [note.detail for note in agent.trace.notes] == []
+    agent.replays_exactly(printed)
