@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 DEFAULT_STORE = ".pramana"
+DRIVER = "PRAMANA_DRIVER"  # `module:function` that takes over in place of recording; the replayer sets it
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,16 @@ def make_private(folder: Path) -> None:
         with suppress(FileExistsError):
             folder.mkdir(mode=0o700)
             (folder / ".gitignore").write_text("*\n")
+
+
+def is_off() -> bool:
+    return os.environ.get("PRAMANA_RECORD", "").strip().lower() in ("0", "false", "no", "off")
+
+
+def pin_hash_seed() -> None:
+    """For a launcher: the order of a set can reach a prompt, and can only be fixed before Python starts."""
+    if not is_off() and os.environ.get("PYTHONHASHSEED", "random") in ("", "random") and DRIVER not in os.environ:
+        os.environ["PYTHONHASHSEED"] = pinned_hash_seed(Settings.from_environment().spool)
 
 
 def pinned_hash_seed(spool: Path) -> str:

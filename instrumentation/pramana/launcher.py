@@ -3,7 +3,7 @@
 import os
 import sys
 
-from pramana.startup import pin_hash_seed
+from pramana_exporter.settings import pin_hash_seed
 
 if os.path.basename(sys.argv[0]).startswith("opentelemetry-instrument"):
     pin_hash_seed()

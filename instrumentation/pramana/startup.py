@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from pramana import capture, context
 from pramana.call_site import claim, printable
 from pramana.patching import function_object
-from pramana_exporter.settings import Settings, pinned_hash_seed
+from pramana_exporter.settings import DRIVER, Settings, is_off
 from pramana_exporter.spool import REMOTE, has_left_behind
 from pramana_proto import attributes as a
 from pramana_proto.warning import warn_once
@@ -23,18 +23,7 @@ if TYPE_CHECKING:
     from pramana.seam import Driver
     from pramana_exporter.span_exporter import PramanaSpanExporter
 
-DRIVER = "PRAMANA_DRIVER"  # `module:function` that takes over in place of recording; the replayer sets it
 ANNOUNCE = "PRAMANA_ANNOUNCE"  # a file to which the id of each new trace is added; `pramana record` sets it
-
-
-def is_off() -> bool:
-    return os.environ.get("PRAMANA_RECORD", "").strip().lower() in ("0", "false", "no", "off")
-
-
-def pin_hash_seed() -> None:
-    """For a launcher: the order of a set can reach a prompt, and can only be fixed before Python starts."""
-    if not is_off() and os.environ.get("PYTHONHASHSEED", "random") in ("", "random") and DRIVER not in os.environ:
-        os.environ["PYTHONHASHSEED"] = pinned_hash_seed(Settings.from_environment().spool)
 
 
 def instrument() -> None:

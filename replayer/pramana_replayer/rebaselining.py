@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import orjson
 
 from pramana.capture import served_tree
-from pramana.startup import pin_hash_seed
+from pramana_exporter.settings import pin_hash_seed
 from pramana_exporter.store import Store
 from pramana_proto.errors import PramanaError, UsageError
 from pramana_proto.trace import Trace

@@ -10,7 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pramana.startup import ANNOUNCE, pin_hash_seed
+from pramana.startup import ANNOUNCE
+from pramana_exporter.settings import pin_hash_seed
 from pramana_replayer.target import python_path
 
 TO_THE_STORE = {"PRAMANA_ENDPOINT": "", "PRAMANA_RECORD": "1"}  # for a recording that is read back at once

@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 from packaging.requirements import Requirement
 
 from pramana.instrumentors import all_instrumentors
-from pramana.startup import clashing_packages, is_off
+from pramana.startup import clashing_packages
+from pramana_exporter.settings import is_off
 from pramana_exporter.store import open_store
 from pramana_proto.origin import OURS
 from pramana_replayer import network, recording
