@@ -41,6 +41,12 @@ class Conversation:
             model="gpt-4o", messages=self.messages, tools=self.tools, stream=self.streamed
         )
 
+    def post(self, client, question):
+        """The same request, without the SDK's check of every earlier message."""
+        self.messages.append({"role": "user", "content": question})
+        body = {"messages": self.messages, "model": "gpt-4o", "tools": self.tools}
+        return client.post("/chat/completions", body=body, cast_to=openai.types.chat.ChatCompletion)
+
     def hear(self, reply):
         if self.streamed:
             text = "".join(choice.delta.content or "" for chunk in reply for choice in chunk.choices)

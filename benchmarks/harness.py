@@ -40,8 +40,8 @@ def tools(name):
 
 
 def environment(**settings):
-    """Default settings: none of the caller's for Pramana, OpenTelemetry or a model provider."""
-    theirs = ("PRAMANA_", "OTEL_", "OPENAI_", "DETERMS_")
+    """Default settings: none of the caller's for Python, Pramana, OpenTelemetry or a model provider."""
+    theirs = ("PRAMANA_", "OTEL_", "OPENAI_", "DETERMS_", "PYTHON")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
     return kept | KEYS | {name: str(value) for name, value in settings.items()}
 

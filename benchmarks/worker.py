@@ -1,7 +1,7 @@
 """One recorder's process. It does a job a slice at a time, when told, so that all recorders meet the same machine.
 
-A job is a line of JSON. After each slice the worker prints `null` and waits for a line. At the end it prints its CPU
-seconds, which include every thread and the flush.
+A job is a line of JSON in the pipe that JOBS names. Before each slice the worker prints `null` and waits for a line.
+At the end it prints its CPU seconds, which include every thread and one flush at the end.
 """
 
 import asyncio
@@ -16,6 +16,8 @@ from conversation import Conversation
 from prose import passages
 from recorders import RECORDERS
 
+jobs = os.open(os.environ["JOBS"], os.O_RDONLY | os.O_NONBLOCK)
+os.set_blocking(jobs, True)
 recorder = RECORDERS[sys.argv[1]]()
 
 
@@ -25,32 +27,35 @@ def cpu_seconds():
 
 
 def say(answer):
-    """Below `sys.stdin` and `sys.stdout`, which are recorded too."""
+    """Below `sys.stdout`, which is recorded too."""
     os.write(1, json.dumps(answer).encode() + b"\n")
-    return os.read(0, 4096)
+    return os.read(jobs, 4096)
 
 
 def sliced(items, size):
     for number, item in enumerate(items):
-        if number and number % size == 0:
+        if number % size == 0:
             say(None)
         yield item
 
 
-def model_calls(count, size, start, style):
+def model_calls(count, size, start, style, flushing=False):
     conversation = Conversation(count, start, streamed=style == "streamed")
+    ask = conversation.post if style == "posted" else conversation.ask
 
     @recorder.run
     def talk():
         client = recorder.client(conversation.client())
         for question in sliced(conversation.questions, size):
-            conversation.hear(conversation.ask(client, question))
+            conversation.hear(ask(client, question))
+            if flushing:
+                recorder.flush()
 
     @recorder.run
     async def talk_async():
         client = recorder.client(conversation.async_client())
         for question in sliced(conversation.questions, size):
-            conversation.hear(await conversation.ask(client, question))
+            conversation.hear(await ask(client, question))
 
     return (lambda: asyncio.run(talk_async())) if style == "async" else talk
 
@@ -82,13 +87,48 @@ def reads(count, size, start, source):
     return work
 
 
+def unrecorded_reads(count, size, start, reader):
+    """Reads that are no decision: a library's own, or those inside a tool."""
+    read = asyncio.new_event_loop().time if reader == "library" else lambda: time.time()
+
+    @recorder.tool
+    def work():
+        for _ in sliced(range(count // 50), size // 50):
+            for _ in range(50):
+                read()
+
+    return work
+
+
+def decisions(count, size, start, per_run):
+    """A tool call, then nine clock and random reads, and so on."""
+    notes = passages(200, start)
+    lookup = recorder.tool(lambda number: {"total": number % 997, "note": next(notes)})
+
+    @recorder.run
+    def work(first):
+        for number in range(first, first + per_run, 10):
+            if number % size == 0:
+                say(None)
+            lookup(number)
+            for _ in range(3):
+                time.time(), time.monotonic(), random.random()
+
+    def all_runs():
+        for first in range(0, count, per_run):
+            work(first)
+
+    return all_runs
+
+
 answer = "ready"
 while line := say(answer):
     job = json.loads(line)
-    work = globals()[job.pop("work")](**job)
-    say(None)
+    make, starts = globals()[job.pop("work")], job.pop("starts")
+    runs = [make(start=start, **job) for start in starts]
     before = cpu_seconds()
-    with recorder.conversation():
-        work()
+    for run in runs:
+        with recorder.conversation():
+            run()
     recorder.flush()
     answer = cpu_seconds() - before
