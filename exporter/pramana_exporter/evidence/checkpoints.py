@@ -11,7 +11,7 @@ from pramana_exporter.store import Store
 from pramana_exporter.store.checkpoints import Log
 from pramana_proto import checkpoint, timestamps
 from pramana_proto.checkpoint import Leaf
-from pramana_proto.documents import field
+from pramana_proto.documents import MAX_DOCUMENT, field
 from pramana_proto.errors import ChainError, DamagedError, UsageError
 from pramana_proto.verify.files import read_document
 
@@ -59,8 +59,10 @@ def make_checkpoint(
         signed = replace(signed, timestamp=timestamp(tsa, signed.envelope))
         if authorities:
             timestamps.check(signed.timestamp, signed.envelope, authorities)
+    if len(text := checkpoint.file_text(signed, log.leaves)) > MAX_DOCUMENT:
+        raise UsageError(f"a log of {log.tree.size} trace heads is past the limit of a checkpoint: begin a new store")
     with new_file(out) as file:
-        file.write(checkpoint.file_text(signed, log.leaves))
+        file.write(text)
         log.keep(signed)
     return Made(out, log.tree.root().hex(), log.tree.size, added, waiting, faults)
 
