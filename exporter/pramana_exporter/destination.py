@@ -16,8 +16,11 @@ class Destination(Protocol):
     def close(self) -> None: ...
 
 
-def load_destination(settings: Settings) -> Callable[[], Destination]:
-    """Import what the destination needs, and return how to connect to it."""
+def load_destination(settings: Settings, on_progress: Callable[[], None] = lambda: None) -> Callable[[], Destination]:
+    """Import what the destination needs, and return how to connect to it.
+
+    An endpoint may take one batch in many requests, and `on_progress` hears of each.
+    """
     if not settings.endpoint:
         from pramana_exporter.store import open_store
 
@@ -34,10 +37,10 @@ def load_destination(settings: Settings) -> Callable[[], Destination]:
     if endpoint.grpc:
         from pramana_exporter.otlp.over_grpc import GrpcTransport
 
-        return partial(OtlpDestination, endpoint, GrpcTransport)
+        return partial(OtlpDestination, endpoint, GrpcTransport, on_progress)
     from pramana_exporter.otlp.over_http import HttpTransport
 
-    return partial(OtlpDestination, endpoint, HttpTransport)
+    return partial(OtlpDestination, endpoint, HttpTransport, on_progress)
 
 
 def open_destination(settings: Settings) -> Destination:

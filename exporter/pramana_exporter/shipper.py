@@ -30,7 +30,7 @@ class Shipper:
         self._destination: Destination | None = None
         self._no_fork = threading.Lock()  # held while a child could inherit a half-done import or SQLite call
         self._wake: SimpleQueue[threading.Event | None] = SimpleQueue()
-        self._batches = self._refusals = self._failures = 0
+        self._progress = self._refusals = self._failures = 0
         # Not a `threading.Thread`: the agent may list, count or join those.
         _thread.start_new_thread(self._run, ())
 
@@ -40,15 +40,15 @@ class Shipper:
             self._wake.put(None)
 
     def flush(self, patience: float) -> bool:
-        """Wait while our batches keep arriving, at most `patience` seconds for each. Returns whether all arrived."""
+        """Wait while our entries keep arriving, at most `patience` seconds at a time. Returns whether all arrived."""
         with self._writing:
             self._spool.seal()
             files = list(self._spool.files)
         done, refusals = threading.Event(), self._refusals
         self._wake.put(done)
         while True:
-            seen, arrived = self._batches, all(file.is_delivered for file in files)
-            if done.wait(patience) or arrived or seen == self._batches:
+            seen, arrived = self._progress, all(file.is_delivered for file in files)
+            if done.wait(patience) or arrived or seen == self._progress:
                 return all(file.is_delivered for file in files) and refusals == self._refusals
 
     def pause_for_fork(self) -> None:
@@ -107,7 +107,8 @@ class Shipper:
     def _deliver(self, entries: list[bytes]) -> None:
         if self._connect is None:
             with self._no_fork:
-                self._connect = load_destination(self._settings)
+                self._connect = load_destination(self._settings, self._advance)
+            self._advance()
         try:
             with nullcontext() if self._settings.is_remote else self._no_fork:
                 destination = self._destination = self._destination or self._connect()
@@ -116,7 +117,10 @@ class Shipper:
             self._refusals += 1
             folder = set_aside(self._spool.folder, entries)
             self._warn(f"{error}. Those decisions are kept in {folder}, and `pramana flush` offers them again")
-        self._batches += 1
+        self._advance()
+
+    def _advance(self) -> None:
+        self._progress += 1
 
     def _disconnect(self) -> None:
         destination, self._destination = self._destination, None

@@ -92,7 +92,9 @@ class PramanaSpanExporter(SpanExporter):
         with self._lock:
             if self._shipper is None and has_left_behind(self._spool.folder, self._spool.suffix):
                 self._shipper = Shipper(self._settings, self._spool, self._lock, warn_once)
-        if not self.force_flush(int(EXIT_PATIENCE * 1000)) and self._spool.files:
+        delivered = self.force_flush(int(EXIT_PATIENCE * 1000))
+        # Readers of a local store look in its spool themselves.
+        if not delivered and self._spool.files and not self._settings.spool_is_inside_store:
             warn_once(
                 f"some decisions are not delivered yet. They are safe in {self._spool.folder}: run `pramana flush`"
             )

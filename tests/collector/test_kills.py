@@ -144,12 +144,14 @@ def test_kill_9_of_the_agent_the_collector_the_receiver_and_postgresql_in_turn(p
                 agent.wait()
         project.pramana("flush", env=collector.sending("grpc"))
         finished = set(seen(project))
-        eventually(lambda: sum(one.status != "complete" for one in receiver.summaries()) <= 2)
+        eventually(lambda: all(one.status != "incomplete" for one in receiver.summaries()))  # the queue reorders
         eventually(lambda: finished <= set(stored(postgres_url)[0]))
+        eventually(lambda: sum(one.status != "complete" for one in receiver.summaries()) <= 2)
     results, statuses = stored(postgres_url)
     # The killed agent may have recorded one step that it never saw.
     assert len(results) == len(set(results)) and len(finished) <= len(results) <= len(finished) + 1
-    assert "incomplete" not in statuses
+    # Only the killed agent's own run and its last ticket have no end.
+    assert [status for status in statuses if status != "complete"] in ([], ["open"], ["open", "open"])
 
 
 @pytest.mark.parametrize("protocol", [None, *PROTOCOLS])
@@ -166,6 +168,35 @@ def test_multiprocessing(project, protocol):
     results, statuses = stored(location)
     assert results == sorted(seen(project))
     assert sorted(statuses) == ["complete"] * (4 if protocol else 6) + ["open"]
+
+
+def test_forking_again_and_again_while_the_shipper_sends_over_grpc(project):
+    forking = """
+        import os, threading, time
+        import pramana
+        from tool import step
+
+        def busy():
+            while not done:
+                pramana.tool(lambda: None)()
+                pramana.flush()
+                time.sleep(0.002)
+
+        done = False
+        thread = threading.Thread(target=busy, daemon=True)
+        thread.start()
+        for number in range(40):
+            if not os.fork():
+                step(str(number))
+                os._exit(0)
+            os.wait()
+        done = True
+        thread.join()
+    """
+    project.write("agent.py", forking)
+    with Receiver(project, project.path / "shared") as receiver:
+        project.record(env=receiver.sending("grpc"), timeout=100)
+    assert stored(receiver.location) == (sorted(map(str, range(40))), ["complete"] * 41)
 
 
 def test_a_parent_sends_what_the_workers_of_its_pool_left(project):

@@ -1,9 +1,11 @@
 """From the agent's step to the destination: stalls, a full spool and a full disk."""
 
+import time
 from subprocess import PIPE
 
 import pytest
 
+from pramana_exporter.spool import backlog
 from support.model import Raw
 from support.pipeline import PROTOCOLS, Receiver
 
@@ -80,6 +82,13 @@ def test_a_refused_batch_is_kept_and_holds_up_no_other(project, model):
     done = project.record(env={"PRAMANA_ENDPOINT": model.url})
     assert done.stdout == "3\nFalse\nTrue\n" and "HTTP 400" in done.stderr
     assert project.pramana("flush", env={"PRAMANA_ENDPOINT": model.url}).stderr.startswith("delivered 7 records")
+
+
+def test_an_ending_process_waits_while_the_parts_of_a_large_entry_keep_arriving(project, model):
+    project.write("agent.py", "import pramana; pramana.tool(lambda: 'x' * 8_000_000)()")
+    model.script = lambda seen: time.sleep(0.4) or Raw(b"")
+    assert project.record(env={"PRAMANA_ENDPOINT": model.url}).stderr == ""
+    assert len(model.requests) > 10 and backlog(project.path / ".pramana" / "spool") == 0
 
 
 def test_a_mistaken_endpoint_is_named_and_loses_nothing(project):

@@ -164,3 +164,20 @@ def test_a_processor_that_prints_or_raises_reaches_neither_agent_nor_trace(proje
     recorded = project.record()
     assert "execute_tool" in recorded.stdout and "RuntimeError" in recorded.stderr
     assert project.replay().verdicts == ["exact"]
+
+
+def test_the_span_that_anthropics_sdk_makes_is_not_doubled(project, model, spans):
+    agent = """
+        import anthropic
+        from tracing import span
+
+        client = anthropic.Anthropic()
+        with span("request"):
+            client.messages.create(model="m-1", max_tokens=9, messages=[{"role": "user", "content": "a"}])
+    """
+    project.write("agent.py", agent)
+    project.record()
+    [theirs] = [span for span in spans() if "gen_ai.request.model" in span["attributes"]]
+    assert "pramana.trace_id" not in theirs["attributes"]
+    assert paths(spans()) == sorted(["request", f"request > {theirs['name']}", "request > invoke_workflow agent.py"])
+    assert f"0x{project.trace().steps[0].start.otel_parent_id}" == theirs["context"]["span_id"]

@@ -14,8 +14,10 @@ REQUEST_SIZE = 1_000_000  # under the Collector's limit of 4 MiB, and nginx's of
 
 
 class OtlpDestination:
-    def __init__(self, endpoint: Endpoint, transport: Callable[[Endpoint], Transport]) -> None:
-        self._endpoint, self._transport = endpoint, transport(endpoint)
+    def __init__(
+        self, endpoint: Endpoint, transport: Callable[[Endpoint], Transport], on_progress: Callable[[], None]
+    ) -> None:
+        self._endpoint, self._transport, self._on_progress = endpoint, transport(endpoint), on_progress
         self._writer = SpanWriter(os.environ.get("OTEL_SERVICE_NAME") or "unknown_service")
 
     def add(self, entries: list[bytes]) -> None:
@@ -57,6 +59,7 @@ class OtlpDestination:
             self._send(spans[: len(spans) // 2])
             self._send(spans[len(spans) // 2 :])
         else:
+            self._on_progress()
             if response not in (b"", b"\n\0"):  # the two ways to say that all were taken
                 self._check(response)
 

@@ -24,6 +24,7 @@ from pramana_proto.errors import DamagedError
 
 _Pairs = dict[str, tuple[bytes, AnyValue]]  # for each key, what the checksum covers and the value
 _ABSENT = (b"", AnyValue())
+_MOST_REMEMBERED = 2000
 _checked = itemgetter(0)
 
 
@@ -40,7 +41,7 @@ def read_spans(request: bytes) -> tuple[Arrivals, Tally]:
     try:
         for resource in _Request.FromString(request).resource_spans:
             for scope in resource.scope_spans:
-                for span in scope.spans:
+                for span in map(_Span.FromString, scope.spans):
                     pairs = dict(map(decode, span.attributes[:]))
                     if ENTRY not in pairs and CHECKSUM not in pairs:
                         ignored += 1
@@ -91,22 +92,29 @@ class _Attributes(dict[bytes, tuple[str, tuple[bytes, AnyValue]]]):
         # Serialised again, since a Collector writes the same message in other bytes.
         decoded = key, (framed(pair.SerializeToString()), pair.value)
         if key != ENTRY_DIGEST:
+            if len(self) > _MOST_REMEMBERED:
+                self.clear()
             self[data] = decoded
         return decoded
 
 
-def _request_type() -> Any:
-    """TracesData, which has the form of an export request, with each span's attributes left as bytes."""
+def _shallow_types() -> list[Any]:
+    """TracesData, which has the form of an export request, with its spans left as bytes; and Span, with its attributes.
+
+    So a request is decoded one span at a time, and an attribute that repeats is not decoded again.
+    """
     pool = descriptor_pool.DescriptorPool()
     for file in trace_pb2.DESCRIPTOR.dependencies:
         pool.AddSerializedFile(file.serialized_pb)
     schema = descriptor_pb2.FileDescriptorProto.FromString(trace_pb2.DESCRIPTOR.serialized_pb)
-    [span] = [message for message in schema.message_type if message.name == "Span"]
-    [attributes] = [field for field in span.field if field.name == "attributes"]
-    attributes.type = attributes.TYPE_BYTES
-    attributes.ClearField("type_name")
+    for message in schema.message_type:
+        for field in message.field:
+            if (message.name, field.name) in (("ScopeSpans", "spans"), ("Span", "attributes")):
+                field.type = field.TYPE_BYTES
+                field.ClearField("type_name")
     pool.AddSerializedFile(schema.SerializeToString())
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName(trace_pb2.TracesData.DESCRIPTOR.full_name))
+    types = pool.FindFileByName(schema.name).message_types_by_name
+    return [message_factory.GetMessageClass(types[name]) for name in ("TracesData", "Span")]
 
 
-_Request = _request_type()
+_Request, _Span = _shallow_types()
