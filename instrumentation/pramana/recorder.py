@@ -121,16 +121,14 @@ class Recorder(Mode):
 
     def read(self, source: Source, name: str, lane: Lane, site: Site, perform: Callable[..., Any], *args: Any) -> Any:
         value = tree = perform(*args)
-        if source.kind is Kind.INPUT:
+        if (kind := source.kind) is Kind.INPUT:
             tree = self._input_tree(value)
         elif not (source.plain or (type(value) is float and isfinite(value))):
             tree = Snapshot().take(value)
         lane.active = True
-        self._add_read((source.kind, name, site, lane.id, lane.epoch, tree, 0))
-        if lane is IMPORTING or (
-            self._recording.early_reads_left and lane.id == ROOT_LANE and source.kind is not Kind.INPUT
-        ):
-            self._remember((source.kind, name, site, IMPORT_LANE, 0, tree, 0), imported=lane is IMPORTING)
+        self._add_read((kind, name, site, lane.id, lane.epoch, tree, 0))
+        if lane is IMPORTING or (self._recording.early_reads_left and lane.id == ROOT_LANE and kind is not Kind.INPUT):
+            self._remember((kind, name, site, IMPORT_LANE, 0, tree, 0), imported=lane is IMPORTING)
         return value
 
     def wait(self, name: str, lane: Lane, site: Site, delay: float | None = None) -> Wait:

@@ -11,6 +11,7 @@ SLOTS = 16
 SLOT_SIZE = 4 * MIB  # for every slot but the first, which bounds a reader's memory
 MAX_COPIES = 1024
 _WORTH_KEEPING = 512
+_WORTH_COMPARING = 1024  # most replies are shorter, and share little
 _ANCHOR = 192
 _WINDOW = 512  # once bisecting has come down to this, the difference of two integers shows the byte
 _SEARCHES = 24
@@ -37,7 +38,7 @@ class DeltaWriter:
         if len(self._latest) > 4 * SLOTS:
             self._latest.clear()
         self._latest[family] = key
-        data, copies = difference(old, payload)
+        data, copies = difference(old, payload) if old and len(payload) >= _WORTH_COMPARING else (payload, [])
         return Entry(record=record, salt=salt, data=data, base=base if copies else 0, slot=slot, copies=copies)
 
     def _free_slot(self) -> int:

@@ -1,5 +1,6 @@
 """Which recorded step, if any, answers a live call. Pure: calls in, matches out."""
 
+from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -68,10 +69,11 @@ class ServingTable:
     """A step is served when agent, kind, name, site and input match, and it is the next of its lane."""
 
     def __init__(self, steps: Iterable[Step]) -> None:
-        self._lanes: dict[str, dict[Step, int]] = {}  # unserved steps in order, with their epochs
+        # Unserved steps in order, with their epochs. A plain dict would walk past every served one to find its first.
+        self._lanes: dict[str, OrderedDict[Step, int]] = {}
         self._by_name: dict[tuple[str, str, str, str], dict[Step, None]] = {}
         for step in steps:
-            lane = self._lanes.setdefault(step.start.lane, {})
+            lane = self._lanes.setdefault(step.start.lane, OrderedDict())
             lane[step] = len(lane) + 1
             self._by_name.setdefault(_name(step.start), {})[step] = None
 

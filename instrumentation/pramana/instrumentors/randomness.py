@@ -8,6 +8,7 @@ import threading
 import uuid
 from collections.abc import Callable
 from itertools import count
+from operator import methodcaller
 from os import urandom
 from random import Random, SystemRandom
 from types import FrameType, ModuleType
@@ -46,11 +47,7 @@ def _draw(
     A pick is drawn as places in the population, which takes the same from the generator and returns the live objects.
     """
     if name not in _PICKS or not args or not hasattr(args[0], "__getitem__") or not hasattr(args[0], "__len__"):
-        return (
-            f"{name}{shape_of_draw(args, kwargs)}",
-            lambda source: getattr(source, name)(*args, **kwargs),
-            lambda value: value,
-        )
+        return name + shape_of_draw(args, kwargs), methodcaller(name, *args, **kwargs), _itself
     population, *rest = args
     places = range(len(population))
 
@@ -71,6 +68,10 @@ def _draw(
         return None
 
     return f"{name}{shape_of_draw((len(places), *rest), kwargs)}", draw, result
+
+
+def _itself(value: Any) -> Any:
+    return value
 
 
 def shape_of_draw(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
