@@ -61,6 +61,24 @@ def _call_script(target: Any, driver: JobDriver) -> None:
     sys.exit(_finish(target()))
 
 
+def _call_application(target: Any, driver: JobDriver) -> None:
+    kind = driver.trace.open.kind
+    call, count = (asgi_entry.call, 3) if kind == RunKind.ASGI else (wsgi_entry.call, 2)
+    if _takes(target, 0) and not _takes(target, 99):  # a factory, and no decorator's `*args`
+        target = target()
+    if not _takes(target, count):
+        driver.job.report({"usage": f"this trace is of a request, so --entry must name the {kind.upper()} application"})
+        end_process()
+    call(target, driver)
+
+
+def _takes(function: Any, count: int) -> bool:
+    try:
+        return inspect.signature(function).bind(*range(count)) is not None
+    except (TypeError, ValueError):
+        return False
+
+
 def _needs_arguments(function: Any) -> bool:
     parameters = inspect.signature(function).parameters.values()
     return any(p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters)
@@ -79,7 +97,7 @@ def _finish(result: Any) -> Any:
 
 
 CALLERS: dict[str, Callable[[Any, JobDriver], None]] = {RunKind.FUNCTION: _call_function, RunKind.SCRIPT: _call_script}
-CALLERS |= {RunKind.ASGI: asgi_entry.call, RunKind.WSGI: wsgi_entry.call}
+CALLERS |= {RunKind.ASGI: _call_application, RunKind.WSGI: _call_application}
 
 if __name__ == "__main__":
     main(os.environ["PRAMANA_ENTRY"])

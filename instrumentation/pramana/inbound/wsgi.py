@@ -109,18 +109,18 @@ class _Response:
         return piece
 
     def close(self) -> None:
-        if self._given is not None:
-            self._request.response["cut_after"] = self._given
         try:
             if hasattr(self._result, "close"):
                 self._request.inside(self._result.close)
         finally:
-            self._request.end()
+            self._end()
 
-    def __del__(self) -> None:
-        """Test clients and some middleware never close a response."""
-        if self._given is None:
-            self._request.end()
+    def _end(self) -> None:
+        if self._given is not None:
+            self._request.response["cut_after"] = self._given
+        self._request.end()
+
+    __del__ = _end  # test clients and some middleware never close a response
 
 
 class _Input:
