@@ -83,7 +83,8 @@ class _Definitions:
 
     def __init__(self, wanted: list[_Named]) -> None:
         self._wanted = wanted
-        self._outer: list[Any] = []  # the tracers that were displaced, such as a debugger's
+        self._outer: Any = None  # the tracer that was displaced, such as a debugger's
+        self._awaited: set[object] = set()  # modules; one import may look for its module more than once
 
     def install(self) -> None:
         sys.meta_path.insert(0, self)
@@ -95,19 +96,28 @@ class _Definitions:
         )
         if frame:  # `pramana.instrument()` in the script itself
             if tracer := self._tracer_for(frame):
-                self._arm()
+                self._arm("__main__")
                 frame.f_trace = tracer
         elif any(named.module.rpartition(".")[2] in (script.rpartition(".")[2], "__main__") for named in self._wanted):
-            self._arm()
+            self._arm("__main__")
         atexit.register(self._report)
 
     def find_spec(self, name: str, *_: object) -> None:
         if any(named.module == name and not named.done for named in self._wanted):
-            self._arm()
+            self._arm(name)
 
-    def _arm(self) -> None:
-        self._outer.append(sys.gettrace())
+    def _arm(self, module: str) -> None:
+        if not self._awaited:
+            self._outer = sys.gettrace()
+        self._awaited.add(module)
         sys.settrace(self._on_call)
+
+    def _release(self, names: tuple[object, ...]) -> None:
+        """Tracing makes all code several times slower, so it ends with the last module that needs it."""
+        if self._awaited.intersection(names):
+            self._awaited.difference_update(names)
+            if not self._awaited:
+                sys.settrace(self._outer)
 
     def _on_call(self, frame: FrameType, event: str, _: object) -> Any:
         return self._tracer_for(frame) if frame.f_code.co_name == "<module>" and frame.f_trace is None else None
@@ -117,6 +127,7 @@ class _Definitions:
         pending = [named for named in self._wanted if named.module in names]
         module = sys.modules.get(str(names[0]))
         if not pending or module is None:
+            self._release(names)
             return None
 
         def on_line(frame: FrameType, event: str, _: object) -> Any:
@@ -124,8 +135,7 @@ class _Definitions:
             if pending and event != "return":
                 return on_line
             frame.f_trace = None
-            if self._outer:
-                sys.settrace(self._outer.pop())
+            self._release(names)
             return None
 
         return on_line

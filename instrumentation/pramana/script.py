@@ -30,7 +30,7 @@ class Script:
         self._at_end = at_end
         self._printed = bytearray()
         self._printing = threading.RLock()
-        self._exit_code: Any = 0
+        self._exit_code: Any = ...  # until the program exits of its own accord
         self._stdout = sys.stdout
         self._decoder = codecs.getincrementaldecoder(getattr(sys.stdout, "encoding", None) or "utf-8")("replace")
         self._forking_from = ""
@@ -69,8 +69,10 @@ class Script:
             sys.stdout.flush()
         if wait := run.mode.last_wait():
             wait.wait()
-        snapshot, crash = Snapshot(), None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
-        code = self._exit_code or 0
+        # A prompt or a test runner keeps an exception there too, and goes on.
+        went_on = hasattr(sys, "ps1") or self._exit_code is not ...
+        snapshot, crash = Snapshot(), None if went_on else getattr(sys, "last_value", None)
+        code = 0 if self._exit_code is ... else self._exit_code or 0
         result: dict[str, Any] = {"stdout": self._take_output(len(self._printed))}
         result |= {"error": snapshot.take(crash)} if crash else {"value": int(code) if isinstance(code, int) else 1}
         context.end_background_runs()

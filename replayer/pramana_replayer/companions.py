@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from pramana_exporter.store import Filter, Store
-from pramana_proto.chain import parse
+from pramana_proto.chain import parse, without_payload
 from pramana_proto.errors import DamagedError
 from pramana_proto.trace import Trace, read_trace
-from pramana_proto.v1.record_pb2 import Entry, Record
+from pramana_proto.v1.record_pb2 import Record
 from pramana_proto.words import Event, Kind, RunKind
 from pramana_replayer.refs import Selected
 
@@ -72,7 +72,7 @@ def _prelude(trace: Trace, store: Store) -> Companion:
     bases = {entry.base for entry, record in parsed if record.event in _OF_STEPS and entry.base}
     for place, (entry, record) in enumerate(parsed):
         if record.event not in _OF_STEPS and entry.slot not in bases:
-            entries[place] = Entry(record=entry.record).SerializeToString()
+            entries[place] = without_payload(entries[place])
     return Companion(trace.open.link, entries)
 
 

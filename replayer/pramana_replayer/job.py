@@ -57,5 +57,5 @@ class Job:
 def kill_tree(pid: int) -> None:
     """The process itself too, in case it has yet to make its group."""
     for kill in (os.kill, getattr(os, "killpg", os.kill)):
-        with suppress(ProcessLookupError, PermissionError):
+        with suppress(OSError):
             kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))

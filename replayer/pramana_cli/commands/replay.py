@@ -72,4 +72,4 @@ def _last_words(replayed: Replayed) -> list[str]:
 
 def _say(*lines: str) -> None:
     if lines:
-        click.echo("\n".join(lines), err=True)
+        click.echo("\n".join(lines), sys.stderr)  # the very object, which a progress bar stands in for
