@@ -1,10 +1,8 @@
 """Chains decision spans and writes them to the spool, in the agent's own process and before the agent goes on."""
 
-import os
 import threading
-import weakref
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,6 +10,7 @@ from typing import Any
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
+from pramana_exporter import forks
 from pramana_exporter.settings import Settings
 from pramana_exporter.shipper import Shipper
 from pramana_exporter.spool import Spool, has_left_behind
@@ -44,13 +43,7 @@ class PramanaSpanExporter(SpanExporter):
     def __init__(self, settings: Settings | None = None) -> None:
         self._settings = settings or Settings.from_environment()
         self._start()
-        if hasattr(os, "register_at_fork"):
-            call = partial(_call_if_alive, weakref.ref(self))
-            os.register_at_fork(
-                before=partial(call, PramanaSpanExporter._before_fork),
-                after_in_parent=partial(call, PramanaSpanExporter._after_fork_in_parent),
-                after_in_child=partial(call, PramanaSpanExporter._after_fork_in_child),
-            )
+        forks.guard(self)
 
     def _start(self) -> None:
         self._lock = threading.RLock()
@@ -158,18 +151,18 @@ class PramanaSpanExporter(SpanExporter):
             del self._owed[trace_id]
         return True
 
-    def _before_fork(self) -> None:
+    def before_fork(self) -> None:
         self._lock.acquire()
         self._paused = self._shipper
         if self._paused:
             self._paused.pause_for_fork()
 
-    def _after_fork_in_parent(self) -> None:
+    def after_fork_in_parent(self) -> None:
         if self._paused:
             self._paused.resume_after_fork()
         self._lock.release()
 
-    def _after_fork_in_child(self) -> None:
+    def after_fork_in_child(self) -> None:
         for file in self._spool.files:
             file.close()
         _inherited.append(self._shipper)  # collecting its connection would close the parent's too
@@ -177,10 +170,3 @@ class PramanaSpanExporter(SpanExporter):
 
 
 _inherited: list[object] = []
-
-
-def _call_if_alive(
-    reference: "weakref.ref[PramanaSpanExporter]", method: Callable[[PramanaSpanExporter], None]
-) -> None:
-    if exporter := reference():
-        method(exporter)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from pramana import capture, context
 from pramana.call_site import claim, printable
 from pramana.patching import function_object
+from pramana_exporter.forks import guard
 from pramana_exporter.settings import DRIVER, Settings, is_off
 from pramana_exporter.spool import REMOTE, has_left_behind
 from pramana_proto import attributes as a
@@ -114,9 +115,8 @@ class _Pipeline:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._announce = settings, os.environ.get(ANNOUNCE)
         self._exporter: PramanaSpanExporter | None = None
-        self._reset_lock()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._reset_lock)
+        self._lock = threading.RLock()
+        guard(self)
 
     def emit(self, attributes: dict[str, Any], time_ns: int) -> None:
         try:
@@ -160,7 +160,13 @@ class _Pipeline:
         self._exporter = PramanaSpanExporter(self._settings)
         return self._exporter
 
-    def _reset_lock(self) -> None:
+    def before_fork(self) -> None:
+        self._lock.acquire()  # another thread may be importing the exporter
+
+    def after_fork_in_parent(self) -> None:
+        self._lock.release()
+
+    def after_fork_in_child(self) -> None:
         self._lock = threading.RLock()
 
 

@@ -199,6 +199,26 @@ def test_forking_again_and_again_while_the_shipper_sends_over_grpc(project):
     assert stored(receiver.location) == (sorted(map(str, range(40))), ["complete"] * 41)
 
 
+def test_forking_while_another_thread_takes_the_first_step(project):
+    forking = """
+        import os, signal, sys, threading, time
+        from tool import step
+
+        thread = threading.Thread(target=step, args=("thread",))
+        thread.start()
+        while thread.is_alive() and "opentelemetry.sdk.trace" not in sys.modules:
+            time.sleep(0.0005)
+        if not os.fork():
+            signal.alarm(60)
+            step("child")
+            os._exit(0)
+        print(os.wait()[1])
+    """
+    project.write("agent.py", forking)
+    assert project.record().stdout == "0\n"
+    assert stored(project.path / ".pramana")[0] == ["child", "thread"]
+
+
 def test_a_parent_sends_what_the_workers_of_its_pool_left(project):
     pool = """
         import multiprocessing
