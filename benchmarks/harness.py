@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ KEYS = {
     "OPENAI_API_KEY": "sk-proj-" + "Zq3vXk8mT1bW7yLr5NcJ9aHd2FgU6sPe4RoK0iVx" * 4,
     "ANTHROPIC_API_KEY": "sk-ant-api03-" + "Lm4Qw8Er2Ty6Ui0Op3As7Df1Gh5Jk9Zx" * 3,
 }
+_DATA = "PRAMANA_TEST_DATA"
 # A child's peak memory starts from its parent's, so a small process starts the command.
 _METER = """
 import os, subprocess, sys
@@ -33,6 +35,7 @@ class Used(NamedTuple):
     seconds: float
 
 
+@cache
 def tools(name):
     """The `bin` folder of an environment that .ci/peers knows, installed if need be."""
     subprocess.run([ROOT / ".ci/peers", name], check=True)
@@ -42,7 +45,7 @@ def tools(name):
 def environment(**settings):
     """Default settings: none of the caller's for Python, Pramana, OpenTelemetry or a model provider."""
     theirs = ("PRAMANA_", "OTEL_", "OPENAI_", "DETERMS_", "PYTHON")
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(theirs) or name == _DATA}
     return kept | KEYS | {name: str(value) for name, value in settings.items()}
 
 

@@ -1,7 +1,7 @@
 """How each recorder is switched on, as its documentation says. Each writes under the working folder only."""
 
 import os
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from itertools import count
 from uuid import uuid4
 
@@ -71,11 +71,12 @@ class PramanaSdk(Bare):
         import pramana
 
         self._sdk, self._sink, self._kinds = pramana, FileSink, EventKind
-        self.flush = pramana.shutdown
 
+    @contextmanager
     def conversation(self):
         self._sdk.init(trace_id=str(uuid4()), tenant_id="local", sink=self._sink("events"))
-        return nullcontext()
+        yield
+        self._sdk.shutdown()
 
     def client(self, client):
         self._sdk.instrument(client)
