@@ -22,7 +22,7 @@ from support.data import data_lines
 from support.model import Say, ScriptedModel
 from support.project import Project
 
-SIZES = {20: 300, 200: 20}  # traces in the corpus, by their turns
+SIZES = {20: 300, 200: 10}  # traces in the corpus, by their turns
 ROUNDS = 3
 TOOLS = Path(__file__).parents[1] / ".tools"
 PEER_PYTHON = TOOLS / "peer-record/bin/python"
@@ -53,9 +53,10 @@ if __name__ == "__main__":
     for ticket in sys.argv[1:]:
         handle(ticket)
 """
+# Each in its quickest format. cassetter cannot load 200 turns from its default, YAML.
 PEERS = {
     "vcrpy": "import vcr; cassette = vcr.use_cassette('vcrpy.json', serializer='json', record_mode=mode)",
-    "cassetter": "import cassetter; cassette = cassetter.use_cassette('cassetter.yaml', record_mode=mode)",
+    "cassetter": "import cassetter; cassette = cassetter.use_cassette('cassetter.toml', record_mode=mode)",
 }
 PEER_MAIN = "import sys; mode = sys.argv[1]\n{}\nwith cassette:\n    import agent; agent.handle('0')"
 

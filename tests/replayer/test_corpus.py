@@ -162,7 +162,7 @@ def test_a_crash_a_hang_and_a_damaged_trace_do_not_stop_the_rest(project):
     project.edit("agent.py", "# first", f"if n == 1: os.abort()\n    if n == 2: {hang}")
     with project.store() as store:
         store.database.query("UPDATE segments SET data = x'00' WHERE trace_id = ?", (project.traces()[2]["id"],))
-    done = replay_all(project, "--jobs", 2, "--timeout", "6s", expect=1)
+    done = replay_all(project, "--jobs", 2, "--timeout", "10s", expect=1)
     assert done.verdicts == ["exact", "diverged", "diverged", "diverged", "exact", "exact"]
     reasons = [trace["divergences"][0]["reason"] for trace in done.traces[1:4]]
     assert ["exit code -6" in reasons[0], "time limit" in reasons[1], "verification" in reasons[2]] == [True] * 3

@@ -37,6 +37,8 @@ from pramana_replayer.verdicts import Replayed
 
 _PYTEST = Target((sys.executable, "-m", "pytest"))
 _LONGEST_NAME = 100
+# pytest warns of a plugin's package that was imported before it was, as ours are there, and many make that an error.
+_LOADED_EARLY = "-Wignore::pytest.PytestAssertRewriteWarning"
 
 
 def run_marked(item: pytest.Item, following: pytest.Item | None) -> None:
@@ -135,7 +137,8 @@ class _Test:
             json.dumps({"file": str(self._item.path), "test": name_in_file(self._item), "addopts": own})
         )
         no_coverage = ["--no-cov"] * self._config.pluginmanager.has_plugin("pytest_cov")
-        given = shlex.join([*no_coverage, *map(str, self._config.invocation_params.args)])
+        arguments = [str(word) for word in self._config.invocation_params.args if word != "--"]
+        given = shlex.join([*no_coverage, *arguments, _LOADED_EARLY])
         return {TEST: str(folder), ONE_RUN: "1", "PYTEST_ADDOPTS": f"{own} {given}"}
 
     def _reported(self, folder: Path) -> list[pytest.TestReport]:
