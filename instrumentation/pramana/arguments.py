@@ -52,7 +52,7 @@ class Parameters:
             named.setdefault(name, default)
         if positional and positional[0] in _RECEIVERS:
             named.pop(positional[0], None)
-        return without_contexts(named)
+        return {name: value for name, value in named.items() if not _is_context(type(value))}
 
     def replace(self, args: list[Any], kwargs: dict[str, Any], trees: dict[str, Any]) -> None:
         """Put recorded arguments in place of a call's own. What could not be recorded stays the caller's."""
@@ -72,10 +72,6 @@ class Parameters:
         args += values.pop(rest, ())
         kwargs.clear()
         kwargs.update(values)
-
-
-def without_contexts(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if not _is_context(type(value))}
 
 
 @per_class

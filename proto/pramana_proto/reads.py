@@ -26,6 +26,8 @@ class Site:
     def __str__(self) -> str:
         if not self.function:
             return "an unknown place"
+        if not self.file:
+            return f"{self.module}.{self.function}()"
         where = f"{self.file.replace(chr(92), '/').rpartition('/')[2]}:{self.line}"
         return where if self.function == "<module>" else f"{where} in {self.function}()"
 

@@ -1,3 +1,7 @@
+from random import Random
+
+from pramana.instrumentors.langchain import _CheckpointIds
+
 AGENT = """
     import asyncio, json
     from typing import Annotated
@@ -93,3 +97,12 @@ def test_langchain_and_langgraph(agent, needs, model):
     agent.project.edit("agent.py", '"ada"', '"eve"')
     [divergence] = agent.replay(expect=1)["divergences"]
     assert (divergence["path"], divergence["old"], divergence["new"]) == ("user", "ada", "eve")
+
+
+def test_checkpoint_ids_go_on_rising_when_changed_code_adds_some():
+    ids, chance = _CheckpointIds(), Random(0)
+    recorded = [0x1F206B7E428D647CBFFE36DBDF7EEB09 + (step << 64) for step in range(3)]  # 100 ns apart
+    added = [int(ids.stand_in(0, chance, None), 16) for _ in range(3)]
+    served = [ids.served(n) for n in (added[0], recorded[0], added[1], added[2], recorded[1], recorded[2])]
+    assert served == sorted(set(served))
+    assert served[1] == recorded[0]

@@ -11,6 +11,8 @@ from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import unquote_plus
 
+import orjson
+
 from pramana.placeholders import SHORTEST_CREDENTIAL, secrets, spellings
 from pramana_proto.credential_names import is_credential
 
@@ -24,6 +26,7 @@ _REQUEST_HEADERS = re.compile(
 )
 _RESPONSE_HEADERS = ("content-type", "content-disposition", "content-encoding")
 _VARIABLE = re.compile(rb"\[\[env:[^\]]+\]\]")
+_PLAIN = re.compile(r"[\w.~-]+", re.ASCII)  # spelled the same everywhere
 _SCHEME = re.compile(r"(\w+ +)?(.*)", re.DOTALL)
 _QUERY_FIELD = re.compile(r"(^|[?#&])([^=?#&]+)=([^#&]*)")
 
@@ -83,7 +86,7 @@ class Credentials:
         else:
             return self._hide(value, certain=is_credential(name))
         if clean != value and len(value) >= SHORTEST_CREDENTIAL:
-            self.forms |= dict.fromkeys(spellings(value), spellings(clean)[0])
+            self.forms[_in_json(value)] = _in_json(clean)  # which also covers the short values in it
         return clean
 
     def _basic(self, token: str) -> str:
@@ -107,10 +110,15 @@ class Credentials:
         if not value or _is_variable(value):
             return value
         if len(value) >= SHORTEST_CREDENTIAL:
-            self.forms |= dict.fromkeys(spellings(value), PLACEHOLDER.encode())
+            for form in [value.encode()] if _PLAIN.fullmatch(value) else spellings(value):
+                self.forms[form] = PLACEHOLDER.encode()
         elif certain:
-            self.forms[b':"%s"' % spellings(value)[0]] = b':"%s"' % PLACEHOLDER.encode()
+            self.forms[b':"%s"' % _in_json(value)] = b':"%s"' % PLACEHOLDER.encode()
         return PLACEHOLDER
+
+
+def _in_json(text: str) -> bytes:
+    return orjson.dumps(text.encode(errors="replace").decode())[1:-1]
 
 
 @lru_cache(maxsize=512)

@@ -58,3 +58,10 @@ def require(function: Any, *names: str) -> None:
     """Fail while patching, and not in the agent's call, if a parameter that a wrapper reads has gone."""
     if absent := [name for name in names if name not in inspect.signature(function).parameters]:
         raise AttributeError(f"{function.__qualname__} has no parameter {absent[0]}")
+
+
+def argument(function: Any, name: str) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
+    """Finds one argument among a call's, whether the library passes it by name or by place."""
+    require(function, name)
+    place = list(inspect.signature(function).parameters).index(name)
+    return lambda args, kwargs: kwargs[name] if name in kwargs else args[place]

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 from uuid import UUID
 
-from pramana.arguments import without_contexts
+from pramana.arguments import Parameters
 from pramana.framework_tools import FrameworkCall
 from pramana.instrumentors.framework import FrameworkInstrumentor
 from pramana.instrumentors.generated_ids import recorded_uuid
@@ -20,16 +20,18 @@ _SCALARS = (str, Number, UUID)
 _call_id: ContextVar[str | None] = ContextVar("pramana.tool_call_id", default=None)
 
 
-def _describe(tool: Any, method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> FrameworkCall:
+def _describe(
+    tool: Any, method: Any, parameters: Parameters, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> FrameworkCall:
     functions = getattr(tool, "func", None), getattr(tool, "coroutine", None), method, tool._run
-    given = dict(zip(tool.args, args, strict=False)) | kwargs if args else kwargs
-    if args and not tool.args:
-        given["input"] = args
+    given = parameters.name([tool, *args], kwargs)
+    if len(args) == 1 and given.get("args") == args:  # a tool that takes one string
+        given["tool_input"] = given.pop("args")[0]
     # Of what the application injects, a user id is an argument like any other. The graph's state and store are not.
     chosen = tool._filter_injected_args(given)
     arguments = {
         name: value
-        for name, value in without_contexts(given).items()
+        for name, value in given.items()
         if (isinstance(value, _SCALARS) and (name in chosen or value != _call_id.get()))
         or (name in chosen and not (name in _CONTEXT and _is_config(value)))
     }
@@ -41,11 +43,13 @@ def _is_config(value: Any) -> bool:
 
 
 def _run(original: Any) -> Callable[..., Any]:
+    parameters = Parameters(original)
+
     def run(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return _describe(self, original, args, kwargs).call(lambda: original(self, *args, **kwargs))
+        return _describe(self, original, parameters, args, kwargs).call(lambda: original(self, *args, **kwargs))
 
     async def arun(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return await _describe(self, original, args, kwargs).acall(lambda: original(self, *args, **kwargs))
+        return await _describe(self, original, parameters, args, kwargs).acall(lambda: original(self, *args, **kwargs))
 
     return arun if inspect.iscoroutinefunction(original) else run
 

@@ -13,11 +13,21 @@ from pramana import messages, shells
 from pramana.call_site import printable
 from pramana.context import here
 from pramana.framework_tools import FrameworkCall
-from pramana.instrumentors.framework import FrameworkInstrumentor, require
+from pramana.instrumentors.framework import FrameworkInstrumentor, argument, require
 from pramana.shells import Watch
 from pramana_proto.values.shapes import state_of
 
 _MARK = "_pramana_executor"
+# What the wrappers read from the SDK's own records.
+_FIELDS = {
+    "SingleStepResult": "next_step",
+    "NextStepHandoff": "new_agent",
+    "ToolRunHandoff": "tool_call",
+    "ToolRunLocalShellCall": "local_shell_tool",
+    "ToolRunShellCall": "shell_tool",
+    "ToolRunCustom": "custom_tool",
+    "ToolRunApplyPatchCall": "apply_patch_tool",
+}
 _EDITS = ("create_file", "update_file", "delete_file")
 
 
@@ -37,22 +47,21 @@ def _as_agent(name: str) -> Watch | None:
 
 
 def _turn(original: Any) -> Callable[..., Any]:
-    require(original, "bindings")
+    bindings = argument(original, "bindings")
 
     async def turn(*args: Any, **kwargs: Any) -> Any:
-        bindings = kwargs.get("bindings") or args[1]
-        return await shells.acall(_as_agent(bindings.public_agent.name), original, args, kwargs)
+        return await shells.acall(_as_agent(bindings(args, kwargs).public_agent.name), original, args, kwargs)
 
     return turn
 
 
 def _handoffs(original: Any) -> Callable[..., Any]:
-    require(original, "run_handoffs")
+    handoffs = argument(original, "run_handoffs")
 
-    async def execute_handoffs(**kwargs: Any) -> Any:
-        result = await original(**kwargs)
+    async def execute_handoffs(*args: Any, **kwargs: Any) -> Any:
+        result = await original(*args, **kwargs)
         if target := getattr(result.next_step, "new_agent", None):
-            call, box = kwargs["run_handoffs"][0].tool_call, list[Any]()
+            call, box = handoffs(args, kwargs)[0].tool_call, list[Any]()
             await messages.asend(target.name, {"handoff": call.name} | _parsed(call.arguments), via=box.append)
             await shells.acall(_as_agent(target.name), messages.areceive, (), {"via": box.pop})
         return result
@@ -61,38 +70,40 @@ def _handoffs(original: Any) -> Callable[..., Any]:
 
 
 def _function_tool(result_type: Any, original: Any) -> Callable[..., Any]:
-    require(original, "function_tool", "arguments")
+    require(result_type, "output", "is_sdk_generated_error")
+    tool_in, arguments_in = argument(original, "function_tool"), argument(original, "arguments")
 
-    async def invoke(**kwargs: Any) -> Any:
+    async def invoke(*args: Any, **kwargs: Any) -> Any:
+        tool, result = tool_in(args, kwargs), None
+
         async def perform() -> Any:
-            result = await original(**kwargs)
+            nonlocal result
+            result = await original(*args, **kwargs)
             return result if result.is_sdk_generated_error else result.output
 
-        tool = kwargs["function_tool"]
-        function = getattr(tool, "__wrapped__", None)
-        call = FrameworkCall(tool.name, _parsed(kwargs["arguments"]), tool, (function,), enter=tool._is_agent_tool)
-        output = await call.acall(perform)
-        return output if isinstance(output, result_type) else result_type(output)
+        arguments, function = _parsed(arguments_in(args, kwargs)), getattr(tool, "__wrapped__", None)
+        output = await FrameworkCall(tool.name, arguments, tool, (function,), enter=tool._is_agent_tool).acall(perform)
+        return result or (output if isinstance(output, result_type) else result_type(output))
 
     return invoke
 
 
 def _with_executor(field: str, attribute: str, arguments: Callable[..., Any], original: Any) -> Callable[..., Any]:
     """For the tools that are a callable on an object: it is wrapped there as the tool is first used."""
-    require(original, "call")
+    call_in = argument(original, "call")
 
-    async def execute(cls: Any, **kwargs: Any) -> Any:
-        tool = getattr(kwargs["call"], field)
+    async def execute(*args: Any, **kwargs: Any) -> Any:
+        tool = getattr(call_in(args, kwargs), field)
         if (executor := getattr(tool, attribute)) and not hasattr(executor, _MARK):
 
             @wraps(executor, updated=())
-            async def recorded(*args: Any) -> Any:
-                call = FrameworkCall(tool.name, arguments(*args), tool, (executor,))
-                return await call.acall(partial(messages.awaited, executor, *args))
+            async def recorded(*given: Any) -> Any:
+                call = FrameworkCall(tool.name, arguments(*given), tool, (executor,))
+                return await call.acall(partial(messages.awaited, executor, *given))
 
             setattr(recorded, _MARK, True)
             setattr(tool, attribute, recorded)
-        return await original(cls, **kwargs)
+        return await original(*args, **kwargs)
 
     return execute
 
@@ -106,11 +117,12 @@ def _edit(original: Any) -> Callable[..., Any]:
 
 
 def _computer(original: Any) -> Callable[..., Any]:
-    async def act(cls: Any, computer: Any, tool_call: Any) -> Any:
-        actions = tool_call.model_dump(include={"action", "actions"}, exclude_none=True)
-        return await FrameworkCall("computer", actions).acall(lambda: original(cls, computer, tool_call))
+    call_in = argument(original, "tool_call")
 
-    require(original, "computer", "tool_call")
+    async def act(*args: Any, **kwargs: Any) -> Any:
+        actions = call_in(args, kwargs).model_dump(include={"action", "actions"}, exclude_none=True)
+        return await FrameworkCall("computer", actions).acall(lambda: original(*args, **kwargs))
+
     return act
 
 
@@ -122,10 +134,14 @@ class OpenAiAgentsInstrumentor(FrameworkInstrumentor):
         return super().is_the_library(module) and "Runner" in getattr(module, "__all__", ())
 
     def patch(self, module: ModuleType) -> None:
-        tool, loop, turns, actions = (
-            sys.modules[f"agents.{name}"]
-            for name in ("tool", "run_internal.run_loop", "run_internal.turn_resolution", "run_internal.tool_actions")
+        tool = sys.modules["agents.tool"]
+        loop, turns, actions, steps, bindings = (
+            sys.modules[f"agents.run_internal.{name}"]
+            for name in ("run_loop", "turn_resolution", "tool_actions", "run_steps", "agent_bindings")
         )
+        require(bindings.AgentBindings, "public_agent")
+        for name, field in _FIELDS.items():
+            require(getattr(steps, name), field)
         tool.FunctionTool._is_agent_tool  # noqa: B018 - the wrapper needs it
         invoke = partial(_function_tool, tool._FunctionToolInvocationResult)
         self.wrap_everywhere(tool, "_invoke_function_tool_with_metadata", invoke)
@@ -146,12 +162,12 @@ class OpenAiAgentsInstrumentor(FrameworkInstrumentor):
         self.set(owner, name, classmethod(wraps(function)(make(function))))
 
     def _apply_patch(self, original: Any) -> Callable[..., Any]:
-        require(original, "call")
+        call_in = argument(original, "call")
 
-        async def execute(cls: Any, **kwargs: Any) -> Any:
+        async def execute(*args: Any, **kwargs: Any) -> Any:
             for name in _EDITS:
-                self.wrap_on_sight(kwargs["call"].apply_patch_tool.editor, name, _edit)
-            return await original(cls, **kwargs)
+                self.wrap_on_sight(call_in(args, kwargs).apply_patch_tool.editor, name, _edit)
+            return await original(*args, **kwargs)
 
         return execute
 

@@ -10,11 +10,11 @@ from pramana.instrumentors.generated_ids import recorded_uuid
 
 
 def _call_tool(original: Any) -> Callable[..., Any]:
-    async def call_tool(self: Any, name: str, tool_args: dict[str, Any], ctx: Any, tool: Any) -> Any:
+    async def call_tool(self: Any, name: str, tool_args: dict[str, Any], ctx: Any, tool: Any, **more: Any) -> Any:
         tools = getattr(self, "tools", None)
         declared = tools.get(getattr(tool, "original_name", None) or name) if isinstance(tools, dict) else None
         call = FrameworkCall(name, tool_args, tool, (getattr(declared, "function", None),))
-        return await call.acall(lambda: original(self, name, tool_args, ctx, tool))
+        return await call.acall(lambda: original(self, name, tool_args, ctx, tool, **more))
 
     return call_tool
 

@@ -50,11 +50,11 @@ def _uvicorn_load(original: Any) -> Callable[..., Any]:
 
     def load(self: Any) -> None:
         original(self)
-        if self.interface != "wsgi":
-            # Inside the server's own handling of proxy headers, which a replay does not have.
-            owner, name = (self.loaded_app, "app") if self.proxy_headers else (self, "loaded_app")
-            if app := getattr(owner, name, None):
-                setattr(owner, name, _Application(app, asgi.answer))
+        app = getattr(self, "loaded_app", None)
+        # Inside the server's own handling of proxy headers, which a replay does not have.
+        owner, name = (app, "app") if type(app).__name__ == "ProxyHeadersMiddleware" else (self, "loaded_app")
+        if hasattr(owner, name) and getattr(self, "interface", "") != "wsgi":
+            setattr(owner, name, _Application(getattr(owner, name), asgi.answer))
 
     return load
 

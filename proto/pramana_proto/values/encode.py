@@ -100,8 +100,10 @@ class Encoder:
         if known.credentials and self._on_secret:
             for credential in known.credentials(value):
                 self._on_secret(credential)
-        described = known.describe(value)
-        return self._opaque(value) if described is NotImplemented else {"$": known.tag, "v": self.encode(described)}
+        if (described := known.describe(value)) is NotImplemented:
+            return self._opaque(value)
+        tree = {"$": known.tag, "v": self.encode(described)}
+        return tree | {"type": _name(type(value))} if isinstance(value, BaseException) else tree
 
     def _enum(self, value: Any) -> Any:
         return {"$": "enum", "type": _name(type(value)), "v": self.encode(value._value_)}

@@ -22,6 +22,8 @@ def is_bookkeeping(read: Read) -> bool:
     """It only serves replay: the number of a child process, the end of a lane, or of a wait without an outcome."""
     if read.name == "child process":
         return True
+    if read.site.function and not read.site.file and read.kind != "input":
+        return True  # a framework's own ids and timestamps, which come by the dozen for each step
     return (
         read.name in ("waited", "wait end", "wait finish")
         and isinstance(read.value, list)
