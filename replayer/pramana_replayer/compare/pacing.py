@@ -24,6 +24,7 @@ class Pacing:
         self._order = Order(recorded)
         delivered = (act for act in recorded if act.error_kind != CANCELLED and not act.entered)
         self._pending = OrderedDict.fromkeys(sorted(delivered, key=lambda act: act.end))
+        self._places = {act: place for place, act in enumerate(self._pending)}
         self._lock = threading.Lock()
         self._latest, self._latest_lane = monotonic(), ""
         self.under_way: set[Act] = set()  # live steps that are being performed
@@ -31,10 +32,13 @@ class Pacing:
     def turn_of(self, old: Act) -> Steps[None]:
         began = monotonic()
         while (ahead := self._ahead(old)) and self._is_worth_waiting(began):
-            yield _POLL
+            # Those further back look less often, or a thousand lanes would spend all their time looking.
+            places_back = self._places.get(old, 0) - self._places[ahead]
+            yield min(max(_POLL, places_back * _POLL / 2), _IDLE / 2)
         waited = monotonic() - began > _POLL
-        for act in ahead:
-            self.passed(act)
+        while ahead:
+            self.passed(ahead)
+            ahead = self._ahead(old)
         if (waited or self._latest_lane not in ("", old.lane)) and monotonic() < self._latest + _HEAD_START:
             yield _HEAD_START  # for the lane that went just before, to act on its result
 
@@ -53,18 +57,14 @@ class Pacing:
             self._latest = monotonic()
         return monotonic() < min(since + _LONGEST, max(self._latest, since) + _IDLE)
 
-    def _ahead(self, old: Act) -> list[Act]:
-        """What ended earlier beside it. What came before it in its own line of work is not going to come now."""
+    def _ahead(self, old: Act) -> Act | None:
+        """The first that ended earlier beside it. What came before it in its own line of work will not come now."""
         with self._lock:
-            earlier = []
-            for act in self._pending:
-                if act.end >= old.end:
-                    break
-                earlier.append(act)
-            for act in earlier:
-                if act.lane == old.lane or self._order.precedes(act, old):
-                    del self._pending[act]
-            return [act for act in earlier if act in self._pending]
+            while (act := next(iter(self._pending), None)) and act.end < old.end:
+                if act.lane != old.lane and not self._order.precedes(act, old):
+                    return act
+                del self._pending[act]
+            return None
 
 
 class CatchingUp(Wait):
