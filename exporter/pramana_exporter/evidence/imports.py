@@ -9,6 +9,7 @@ from pramana_exporter.evidence.comparisons import add_comparison
 from pramana_exporter.evidence.witnessed import checked
 from pramana_exporter.store import Store
 from pramana_exporter.store.checkpoints import Log
+from pramana_exporter.store.database import slots
 from pramana_exporter.store.removal import Reason, drop_rows
 from pramana_exporter.store.segments import SEGMENT_SIZE
 from pramana_proto.bundle import BundleReader, Frame, Part, items
@@ -46,8 +47,9 @@ def import_bundle(store: Store, file: IO[bytes], found: Findings) -> list[Import
             added = add_comparison(store, (load(data, "a comparison") for block in blocks for data in items(block)))
             results = [Imported(found.comparison["id"], "" if added else "it is already in the store")]
         else:
-            log = Log(store.database)
-            results = [_add(store, log, *both) for both in zip(found.traces, _traces(frames), strict=False)]
+            log, batch = Log(store.database), _Batch(store)
+            results = [_add(store, log, batch, *both) for both in zip(found.traces, _traces(frames), strict=False)]
+            batch.flush()
         for _ in frames:
             pass
         if reader.digest.hex() != found.digest:
@@ -61,9 +63,11 @@ def _traces(frames: Iterator[Frame]) -> Iterator[Iterator[bytes]]:
             yield (entry for frame in run for entry in items(frame))
 
 
-def _add(store: Store, log: Log, trace: Range, entries: Iterator[bytes]) -> Imported:
+def _add(store: Store, log: Log, batch: "_Batch", trace: Range, entries: Iterator[bytes]) -> Imported:
     """A trace that the store has, or had, is replaced only by one that is the same and has at least as much."""
     database, trace_id, records = store.database, trace.trace_id, trace.last + 1
+    if trace_id in batch.waiting:
+        batch.flush()
     known = list(log.of(trace_id).values())
     query = "SELECT reason, records, head FROM tombstones WHERE trace_id = ?"
     for reason, count, head in database.query(query, (trace_id,)):
@@ -83,21 +87,36 @@ def _add(store: Store, log: Log, trace: Range, entries: Iterator[bytes]) -> Impo
                     pass
                 return Imported(trace_id, "it is already in the store")
             known += shared if count else []
-        drop_rows(database, [trace_id])
-        database.query("DELETE FROM tombstones WHERE trace_id = ?", (trace_id,))
-        _keep(store, (item.data for item in checked(trace_id, entries, known, "this store")))
+        batch.replace(trace, (item.data for item in checked(trace_id, entries, known, "this store")))
     except DamagedError as error:
         raise DamagedError(f"trace {trace_id} does not fit this store, so nothing was imported: {error}") from error
-    if trace.withheld:
-        database.query("INSERT INTO labels VALUES (?, ?, ?)", (trace_id, *IMPORTED_WITHHELD))
     return Imported(trace_id)
 
 
-def _keep(store: Store, entries: Iterator[bytes]) -> None:
-    batch, size = [], 0
-    for entry in entries:
-        batch.append(entry)
-        if (size := size + len(entry)) >= SEGMENT_SIZE:
-            store.add(batch)
-            batch, size = [], 0
-    store.add(batch)
+class _Batch:
+    """Changes the store a megabyte at a time, however many traces that is."""
+
+    def __init__(self, store: Store) -> None:
+        self.waiting: dict[str, Range] = {}  # traces whose old rows are still there
+        self._entries: list[bytes] = []
+        self._store, self._size = store, 0
+
+    def replace(self, trace: Range, entries: Iterator[bytes]) -> None:
+        self.waiting[trace.trace_id] = trace
+        for entry in entries:
+            self._entries.append(entry)
+            self._size += len(entry)
+            if self._size >= SEGMENT_SIZE:
+                self.flush()
+        if trace.trace_id not in self.waiting:
+            self.flush()  # the store has its start, and must not be seen with only that
+
+    def flush(self) -> None:
+        database = self._store.database
+        if ids := list(self.waiting):
+            drop_rows(database, ids)
+            database.query(f"DELETE FROM tombstones WHERE trace_id IN ({slots(ids)})", ids)
+        withheld = [(trace_id, *IMPORTED_WITHHELD) for trace_id, trace in self.waiting.items() if trace.withheld]
+        database.execute_many("INSERT INTO labels VALUES (?, ?, ?)", withheld)
+        self._store.add(self._entries)
+        self.waiting, self._entries, self._size = {}, [], 0

@@ -15,6 +15,9 @@ from pramana_proto.errors import ChainError, DamagedError
 from pramana_proto.trace import Trace, read_trace
 
 _ROWS_AT_ONCE = 8
+# In one statement, since round trips are most of what reading a small trace costs.
+_EXPECTED = """SELECT COALESCE(top, -1), head, (SELECT MIN(seq) FROM conflicts WHERE trace_id = wanted.id)
+FROM (SELECT CAST(? AS TEXT) AS id) AS wanted LEFT JOIN traces ON traces.id = wanted.id"""
 _IN_OTEL_TRACE = """id IN (
     WITH wanted (value) AS (SELECT CAST(? AS TEXT))
     SELECT id FROM traces WHERE otel_trace_id = (SELECT value FROM wanted)
@@ -103,7 +106,7 @@ class Store:
         """
         query = "SELECT first, last, data FROM segments WHERE trace_id = ? AND first > ? ORDER BY first LIMIT ?"
         with self.database.transaction(write=False):
-            summary = self.summary(trace_id) or Summary(trace_id)
+            [(top, head, conflict)] = self.database.query(_EXPECTED, (trace_id,))
             first, last, entries = -1, -1, []
             while rows := self.database.query(query, (trace_id, first, _ROWS_AT_ONCE)):
                 for first, last, data in rows:  # noqa: B007
@@ -112,11 +115,12 @@ class Store:
                     except DamagedError as error:
                         raise ChainError(first, str(error)) from error
                     yield from entries
-            if last < summary.top:
+                if len(rows) < _ROWS_AT_ONCE:
+                    break
+            if last < top:
                 raise ChainError(last + 1, "is missing from the store", missing=True)
-            if last >= 0 and (not entries or record_hash(parse(entries[-1])[0].record) != summary.head):
+            if last >= 0 and (not entries or record_hash(parse(entries[-1])[0].record) != head):
                 raise ChainError(last, "is not the one that the store received")
-            [(conflict,)] = self.database.query("SELECT MIN(seq) FROM conflicts WHERE trace_id = ?", (trace_id,))
             if conflict is not None:
                 raise ChainError(
                     conflict, "was altered on its way, or arrived twice with different contents", missing=True
