@@ -26,7 +26,7 @@ SHAPES = {
     "steps": (STEPS, COMMANDS),
     "document": (BYTES, COMMANDS),
     "rows": (BYTES, RUNNING),
-    "tasks": (STEPS, RUNNING),
+    "tasks": (STEPS, RUNNING | {"model-diff": COMMANDS["model-diff"]}),
     "threads": (STEPS, RUNNING),
     "items": (STEPS, RUNNING),
 }
