@@ -4,6 +4,7 @@ import os
 import re
 import threading
 from base64 import b64encode, urlsafe_b64encode
+from collections.abc import Iterable
 from itertools import count
 from typing import Any
 from urllib.parse import quote, unquote
@@ -11,6 +12,7 @@ from urllib.parse import quote, unquote
 import orjson
 
 from pramana.context import current
+from pramana_proto.credential_names import KEY_ENDINGS
 
 SHORTEST_CREDENTIAL = 8
 MOST_SECRETS = 4096  # drawn tokens and header values that are remembered; the oldest go first
@@ -58,6 +60,12 @@ class Placeholders:
             text = value if isinstance(value, str) else value.decode("latin-1")
             self._add(value, dict.fromkeys(spellings(text), b"[[credential]]"))
         return True
+
+    def add_named(self, pairs: Iterable[tuple[str, Any]]) -> None:
+        """Keys that are passed by name, and so are recorded before a request can show them to be credentials."""
+        for name, value in pairs:
+            if type(value) is str and name.endswith(KEY_ENDINGS):
+                self.add_credential(value)
 
     def add_token(self, label: int, token: str | bytes | int, width: int = 0) -> None:
         """A token that the application drew. It takes the place of any earlier one with this label."""

@@ -3,12 +3,12 @@
 import asyncio
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from itertools import count
 from math import isfinite
 from os import urandom
 from time import time_ns
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from pramana import context
 from pramana.capture import Snapshot, within_limit
@@ -30,6 +30,7 @@ _MOST_IMPORT_READS = 10_000
 _MOST_EARLY_READS = 200
 _END_FIELDS = {field: name for name, field in a.FIELDS.items()}
 
+F = TypeVar("F", bound=Callable[..., Any])
 Row = tuple[str, str, Site, str, int, Any, int]
 
 
@@ -59,6 +60,24 @@ class Recording:
         return Recorder(self, opening, run)
 
 
+def _never_raises(fallback: Callable[[], Any]) -> Callable[[F], F]:
+    """A fault of the recorder's own is a gap and a warning, and never the agent's exception."""
+
+    def decorate(method: Any) -> Any:
+        def guarded(self: "Recorder", *args: Any) -> Any:
+            try:
+                return method(self, *args)
+            except Exception as error:
+                warn_once(reason := f"the recorder failed in {method.__name__}: {type(error).__name__}")
+                with suppress(Exception):
+                    self.gap(reason)
+                return fallback()
+
+        return guarded
+
+    return decorate
+
+
 class Recorder(Mode):
     def __init__(self, recording: Recording, opening: Opening, run: Run) -> None:
         self.trace_id = urandom(16).hex()
@@ -81,6 +100,7 @@ class Recorder(Mode):
         if not opening.automatic:
             self._open()
 
+    @_never_raises(Ticket)
     def begin(self, call: Call) -> Ticket:
         place, site = call.place, call.site
         with self._lock:
@@ -110,6 +130,7 @@ class Recorder(Mode):
             self._emit(Event.START, start, call.input, step)
         return step
 
+    @_never_raises(lambda: None)
     def finish(self, step: "_Step", outcome: Outcome, output: Captured, fields: dict[str, Any]) -> None:
         with self._lock:
             if self._unfinished.pop(step.number, None):
@@ -172,6 +193,7 @@ class Recorder(Mode):
     def agent(self, name: str) -> AbstractContextManager[object]:
         return self._twins.agent(name)
 
+    @_never_raises(lambda: None)
     def close(self, outcome: Outcome, result: Captured, detail: str = "") -> None:
         with self._lock:
             if self._held:
@@ -264,8 +286,12 @@ class Recorder(Mode):
     def _add_read(self, row: Row) -> None:
         self._reads.append(row)
         if len(self._reads) >= _READS_PER_SPAN or self._input_size > MIB:
-            with self._lock:
-                self._flush_reads()
+            self._flush_full_batch()
+
+    @_never_raises(lambda: None)
+    def _flush_full_batch(self) -> None:
+        with self._lock:
+            self._flush_reads()
 
     def _flush_reads(self) -> None:
         if self._reads:

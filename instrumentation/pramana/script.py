@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import count
+from itertools import count, pairwise
 from typing import Any
 
 from pramana import context
@@ -15,6 +15,7 @@ from pramana.call_site import is_logging, printable
 from pramana.capture import Snapshot, capture
 from pramana.context import NO_INPUT, NOWHERE, Run, here
 from pramana.patching import function_object, patch_builtin_type
+from pramana.placeholders import secrets
 from pramana.seam import Opening, Source
 from pramana_proto.values import from_tree
 from pramana_proto.words import Kind, Outcome, RunKind
@@ -37,6 +38,8 @@ class Script:
 
     def open(self) -> None:
         name = sys.orig_argv[-len(sys.argv)] if sys.argv[0] == "-m" else os.path.basename(sys.argv[0])
+        words = [part for word in sys.argv[1:] for part in (word.split("=", 1) if word.startswith("-") else [word])]
+        secrets.add_named(pairwise(words))
         given, parent = capture({"argv": sys.argv[1:]}), printable(os.environ.get(PARENT, ""))
         run = self._begin(Opening(RunKind.SCRIPT, printable(name or "python"), NOWHERE, given, parent, automatic=True))
         if run.mode.given is not None and len(sys.argv) == 1:
@@ -118,7 +121,7 @@ class Script:
             return value
 
         def exit(status: Any = None, /) -> None:
-            raise SystemExit(status)  # the built-in one may never make an instance
+            raise SystemExit(*() if status is None else (status,))  # the built-in one may never make an instance
 
         def _exit(status: int) -> None:
             """How `multiprocessing` and preforking servers end their workers."""

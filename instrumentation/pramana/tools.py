@@ -11,6 +11,7 @@ from pramana.arguments import Parameters
 from pramana.call_site import claim, printable, step_site
 from pramana.capture import Snapshot
 from pramana.context import Place, here
+from pramana.placeholders import secrets
 from pramana.seam import Call, Ticket
 from pramana.shells import Begun
 from pramana.value_steps import Answered, Performed
@@ -58,6 +59,7 @@ class Tool:
 
     def _describe(self, place: Place, arguments: dict[str, Any]) -> tuple[Call, dict[str, Any]]:
         snapshot = Snapshot()
+        secrets.add_named(arguments.items())
         before = {name: snapshot.take(value) for name, value in arguments.items()}
         site = step_site(sys._getframe(2), place.lane)
         call = Call(Kind.TOOL, self.name, place, site, snapshot.payload(before))

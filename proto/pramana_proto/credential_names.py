@@ -1,8 +1,13 @@
-"""Which headers and query fields hold a credential, going by their names."""
+"""Which headers, query fields and arguments hold a credential, going by their names."""
 
 import re
 from functools import lru_cache
 
+# For arguments and fields, where a wrong guess would hide a decision: only names that cannot mean anything else.
+KEY_ENDINGS = (
+    *("api_key", "API_KEY", "apikey", "apiKey", "api-key", "secret_key", "private_key", "client_secret"),
+    *("access_token", "accessToken", "refresh_token", "auth_token", "api_token", "--token", "--password"),
+)
 _CREDENTIAL = re.compile(r"key|token|secret|passw|auth|cookie|credential|signature|^sig$|^code$|session|^jwt$", re.I)
 _NOT_CREDENTIAL = re.compile(r"idempotency|ratelimit|keyword|author(?!i)|(max|page|next)[-_]?tokens?", re.I)
 

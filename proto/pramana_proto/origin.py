@@ -1,5 +1,6 @@
 """Tells application code from library code, and names a module the same whether it is run or imported."""
 
+import inspect
 import os
 import sys
 import sysconfig
@@ -47,8 +48,8 @@ def class_name(cls: type) -> str:
 
 def is_application_class(cls: type) -> bool:
     module = sys.modules.get(cls.__module__)
-    # A module that was loaded by path may never have been registered; no library does that to itself.
-    return is_application(vars(module)) if module else True
+    # A module that was loaded by path may never have been registered. Nor is one that a C extension only names.
+    return is_application(vars(module)) if module else any(map(inspect.isfunction, vars(cls).values()))
 
 
 @cache

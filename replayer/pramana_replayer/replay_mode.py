@@ -64,7 +64,7 @@ class Replay(Mode):
             self.turns.park(0)
         assert found is not None
         if isinstance(found, Entered):
-            self.wait_turn(found.gate, call.place.lane)
+            self.wait_turn(found.gate)
         return found
 
     async def abegin(self, call: Call) -> Ticket:
@@ -124,15 +124,8 @@ class Replay(Mode):
                 self._verdict = self._incomplete() if incomplete else self._result(Verdict.DIVERGED, *divergences)
             self._halt(self._verdict)
 
-    def wait_turn(self, mark: int, lane: Lane) -> None:
-        """On an event loop's thread, other tasks stand still while this one blocks."""
-        if asyncio._get_running_loop() is None or not self._run.lanes:
-            return self.turns.wait(mark)
-        with self._lock:
-            own = self._positions.of(lane)[0]
-            others = {self._positions.of(other)[0] for other in (*self._run.lanes, self._run.place.lane)} - {own}
-        beside = tuple(f"{other}/" for other in others if not own.startswith(f"{other}/"))
-        self.turns.wait(mark, held_up=lambda recorded: recorded in others or recorded.startswith(beside))
+    def wait_turn(self, mark: int) -> None:
+        self.turns.wait(mark, blocks_loop=bool(self._run.lanes) and asyncio._get_running_loop() is not None)
 
     def was_cut_off(self, lane: Lane) -> bool:
         """Whether the recording has this lane cancelled, at its next step or after its last."""
@@ -193,13 +186,13 @@ class Replay(Mode):
                 await timer.await_fired()
 
     def _recorded_turns(self, steps: list[Step]) -> list[Turn]:
-        turns = [Turn(end.mark // 4, end.lane) for end in self._reads.wait_ends.values()]
+        turns = [Turn(end.mark // 4) for end in self._reads.wait_ends.values()]
         previous: dict[str, int] = {}
         for step in steps:
             start = step.start
             delay = (start.time_ns - previous.get(start.lane, self._trace.open.time_ns)) / 1e9
-            turns.append(Turn(start.marks[0] // 4, start.lane, step, min(max(delay, 0), 60)))
-            turns += [Turn(mark // 4, start.lane, step) for mark in delivered_marks(step)]
+            turns.append(Turn(start.marks[0] // 4, step, min(max(delay, 0), 60)))
+            turns += [Turn(mark // 4, step) for mark in delivered_marks(step)]
             previous[start.lane] = (step.end or start).time_ns
         return turns
 

@@ -78,7 +78,7 @@ class Served(_Recorded):
         if (mark := self._mark(piece)) is None:
             self._replay.turns.park(self._seconds)
         elif mark:
-            self._replay.wait_turn(mark, self._lane)
+            self._replay.wait_turn(mark)
 
     async def await_(self, piece: int | None = None) -> None:
         if (mark := self._mark(piece)) is None:
@@ -150,7 +150,7 @@ class ServedWait(Wait):
                 await asyncio.sleep(0)
 
     def wait(self) -> None:
-        self._replay.wait_turn(self.mark, self._lane) if self.ended else self._replay.turns.park(0)
+        self._replay.wait_turn(self.mark) if self.ended else self._replay.turns.park(0)
 
     async def await_(self) -> None:
         if not self.ended:

@@ -1,7 +1,7 @@
 """Which recorded step, if any, answers a live call. Pure: calls in, matches out."""
 
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -14,6 +14,7 @@ from pramana_proto.words import Form
 from pramana_replayer.differences import Difference, differences, input_of
 
 _MOST_DIFFERENCES = 5
+_NEAR = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,11 +72,11 @@ class ServingTable:
     def __init__(self, steps: Iterable[Step]) -> None:
         # Unserved steps in order, with their epochs. A plain dict would walk past every served one to find its first.
         self._lanes: dict[str, OrderedDict[Step, int]] = {}
-        self._by_name: dict[tuple[str, str, str, str], dict[Step, None]] = {}
+        self._by_site: dict[tuple[str, ...], OrderedDict[Step, None]] = {}
         for step in steps:
             lane = self._lanes.setdefault(step.start.lane, OrderedDict())
             lane[step] = len(lane) + 1
-            self._by_name.setdefault(_name(step.start), {})[step] = None
+            self._by_site.setdefault(_name_and_site(step), OrderedDict())[step] = None
 
     def next_in(self, lane: str) -> Step | None:
         return next(iter(self._lanes.get(lane, ())), None)
@@ -89,23 +90,29 @@ class ServingTable:
         While lanes are `concurrent`, a step of another lane may be claimed ahead of those before it, as workers share
         out a queue differently each time. It is for the caller to hold back its result until they have been served.
         """
-        named, live = self._by_name.get(_name(asked), {}), _Input(asked)
-        own = step if (step := self.next_in(lane)) in named else None
+        live, own = _Input(asked), self.next_in(lane)
+        own = own if own and _name(own.start) == _name(asked) else None
         own_fits = own is not None and live.matches(own)
-        if own and own_fits and own.site.identity == asked.site.identity:
+        if own and own_fits and (own.start.module, own.start.function) == asked.site.identity:
             return self._take(own, moved=False)
-        here = [step for step in named if step.start.lane != lane and step.site.identity == asked.site.identity]
-        heads = [step for step in here if step is self.next_in(step.start.lane)]
-        if found := live.first_match(heads):
+
+        def others(*, next_only: bool) -> Iterator[Step]:
+            for step in self._by_site.get((*_name(asked), *asked.site.identity), ()):
+                if step.start.lane != lane and (not next_only or step is self.next_in(step.start.lane)):
+                    yield step
+
+        # Lanes take their turns in order, so a step that is about due is near the front.
+        near = islice(others(next_only=False), _NEAR if len(self._lanes) > (lane in self._lanes) else 0)
+        if found := live.first_match([step for step in near if step is self.next_in(step.start.lane)]):
             return self._take(found, moved=False)
         if own and own_fits:
             return self._take(own, moved=True)
-        if concurrent and (found := live.first_match(here)):
+        if found := live.first_match(list(others(next_only=not concurrent))):
             return self._take(found, moved=False)
-        return self._explain(asked, live, lane, own or next(iter(heads), None))
+        return self._explain(asked, live, lane, own or next(others(next_only=True), None))
 
     def _take(self, step: Step, *, moved: bool) -> Match:
-        del self._by_name[_name(step.start)][step]
+        del self._by_site[_name_and_site(step)][step]
         return Match(step, self._lanes[step.start.lane].pop(step), moved)
 
     def _explain(self, asked: Asked, live: "_Input", lane: str, similar: Step | None) -> Miss:
@@ -120,6 +127,10 @@ class ServingTable:
             found = tuple(Difference(path, *pair) for path, pair in who.items() if pair[0] != pair[1])
             return Miss("it is between other agents", following, found)
         return Miss(f"the recording has {recorded} next", following)
+
+
+def _name_and_site(step: Step) -> tuple[str, ...]:
+    return *_name(step.start), step.start.module, step.start.function
 
 
 def _name(call: Any) -> tuple[str, str, str, str]:

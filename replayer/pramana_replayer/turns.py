@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from time import monotonic
 
 from pramana_proto.trace import Step
@@ -22,16 +23,18 @@ _BUSY = 60.0
 @dataclass(frozen=True, slots=True)
 class Turn:
     tick: int
-    lane: str
     step: Step | None = None  # None for a timer or wait, which changed code may drop
     delay: float = 0.0  # how long the recording took to get here, by ways that it did not record
+
+    def ended_before(self, mark: int) -> bool:
+        return bool(self.step and self.step.end and self.step.end.marks[-1] < mark)
 
 
 class Turns:
     """`stuck` is told of the step that never came, or None if all that is left waits to be cancelled."""
 
     def __init__(self, turns: Iterable[Turn], stuck: Callable[[Step | None], None]) -> None:
-        self._turns = sorted([*turns, Turn(LAST // 4, "")], key=lambda turn: turn.tick)
+        self._turns = sorted([*turns, Turn(LAST // 4)], key=lambda turn: turn.tick)
         self._ahead = {turn.tick for turn in self._turns}
         self._at = 0
         self._waiters: dict[int, Callable[[], object]] = {}
@@ -61,9 +64,9 @@ class Turns:
                 return self._call_conductor()
         wake()
 
-    def wait(self, mark: int, *, held_up: Callable[[str], bool] | None = None) -> None:
-        """`held_up` names lanes that cannot go on while this thread waits, so their turns are not waited for."""
-        if not self._goes_now(mark, held_up):
+    def wait(self, mark: int, *, blocks_loop: bool = False) -> None:
+        """Tasks stand still while a call `blocks_loop`, so it waits only for steps that had wholly ended before it."""
+        if not self._goes_now(mark, blocks_loop):
             gate = threading.Lock()
             gate.acquire()
             self.on_turn(mark, gate.release)
@@ -110,15 +113,15 @@ class Turns:
             self._parked[key] = seconds
             self._call_conductor()
 
-    def _goes_now(self, mark: int, held_up: Callable[[str], bool] | None = None) -> bool:
+    def _goes_now(self, mark: int, blocks_loop: bool = False) -> bool:
         tick = mark // 4
         with self._changed:
             if tick not in self._ahead:
                 return True
-            if held_up:
-                earlier = (turn for turn in self._turns[self._at :] if turn.tick < tick and turn.tick in self._ahead)
-                blocking = [held_up(turn.lane) for turn in earlier]
-                goes = all(blocking) or (any(blocking) and mark != LAST)
+            if blocks_loop:
+                turns = (self._turns[index] for index in range(self._at, len(self._turns)))
+                earlier = takewhile(lambda turn: turn.tick < tick, turns)
+                goes = not any(turn.tick in self._ahead and turn.ended_before(mark) for turn in earlier)
             else:
                 goes = mark % 4 == Pace.AT_ONCE and self._turns[self._at].tick == tick
             if goes:

@@ -142,3 +142,24 @@ def test_which_variables_are_credentials():
         "PATH",
     ]
     assert [name for name in credentials + others if is_credential_name(name)] == credentials
+
+
+def test_keys_that_a_run_is_given_by_name(project):
+    project.write(
+        "agent.py",
+        """
+        import dataclasses, sys, pramana
+        @dataclasses.dataclass
+        class Tenant:
+            openai_api_key: str
+        @pramana.tool
+        def sign_in(api_key): return {"access_token": "issued-by-" + "the-server"}
+        @pramana.run
+        def handle(tenant): return sign_in(tenant.openai_api_key)
+        sign_in(sys.argv[1].partition("=")[2])
+        handle(Tenant("from-a" + "-vault-1234"))
+        """,
+    )
+    project.record("--api-key=typed-on-the-line")
+    assert [key for key in (b"issued-by", b"vault-1234", b"typed-on") if key in project.stored_bytes()] == []
+    assert project.replay("--all", "--", "python", "agent.py", "--api-key=any-other-key").verdicts == ["exact", "exact"]

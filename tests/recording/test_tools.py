@@ -105,3 +105,24 @@ def test_every_shape_of_tool_is_served(recorded):
 def test_reading_more_or_less_of_a_generator_diverges(recorded, stop, message):
     recorded.edit("agent.py", "page[0] == 1", f"page[0] == {stop}")
     assert message in recorded.replay(expect=1).stderr
+
+
+def test_a_row_of_an_orm_is_told_by_its_plain_fields(project):
+    project.write(
+        "agent.py",
+        """
+        import argparse, threading, pramana
+        class Order(argparse.Namespace): pass  # on a library's base class, as an ORM's rows are
+        @pramana.tool
+        def cancel(order): pass
+        @pramana.run
+        def handle(first, second): cancel(first); return first.id
+        if __name__ == "__main__":
+            handle(Order(id=1, session=threading.Lock()), Order(id=2))
+        """,
+    )
+    project.record()
+    assert project.replay("last", "--entry", "agent:handle").verdicts == ["exact"]
+    project.edit("agent.py", "cancel(first)", "cancel(second)")
+    [found] = project.replay("last", "--entry", "agent:handle", expect=1).traces[0]["divergences"]
+    assert (found["path"], found["old"], found["new"]) == ("order.id", 1, 2)

@@ -88,6 +88,17 @@ def test_both_sides_of_the_payload_limit(project, size, status):
     project.replay(expect=0 if status == "complete" else 4)
 
 
+@pytest.mark.parametrize(("limit", "status"), [(2, "complete"), (1, "incomplete")])
+def test_both_sides_of_the_step_limit(project, limit, status):
+    lowered = f"from pramana import recorder\nrecorder.LONG_PROCESS_RUN = 1\nrecorder.MAX_STEPS = {limit}\n"
+    project.write("agent.py", lowered + STEP.format("n"))
+    done = project.record()
+    [trace] = project.traces()
+    assert (done.stdout, trace["status"], trace["steps"]) == ("int\nint\n", status, limit)
+    assert (f"past the limit of {limit} steps" in done.stderr) == (status == "incomplete")
+    assert project.replay(expect=0 if status == "complete" else 4).traces[0]["served"] == limit
+
+
 def test_a_store_that_cannot_be_written_loses_nothing(project):
     project.write("agent.py", STEP.format("n"))
     project.write("blocked", "a file, so no folder can be made under it, even by root")
@@ -151,3 +162,11 @@ def test_a_script_that_takes_no_step_leaves_no_trace(project):
     project.write("agent.py", "import time\nfor _ in range(100_000): time.time()")
     project.record()
     assert project.traces() == []
+
+
+def test_a_fault_of_the_recorder_s_own_is_a_gap(project):
+    fault = "import pramana.recorder\npramana.recorder._Step.mark = lambda self: 1 / 0\n"
+    project.write("agent.py", fault + STEP.format("n"))
+    done = project.record()
+    assert (done.stdout, project.traces()[0]["status"]) == ("int\nint\n", "incomplete")
+    assert "the recorder failed in finish: ZeroDivisionError" in done.stderr

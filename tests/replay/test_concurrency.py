@@ -66,6 +66,16 @@ def test_changed_concurrency_diverges_and_never_deadlocks(project, old, new):
     assert (done.verdicts, done.stdout) == (["diverged"], "")
 
 
+def test_sync_tools_of_tasks_keep_their_order(project):
+    project.write("agent.py", CHANGED.replace("async def balance", "def balance").replace("await balance", "balance"))
+    project.edit("agent.py", "async def withdraw():", "def pay(): account[0] -= 30\nasync def withdraw(): pay() #")
+    project.record()
+    assert project.replay().verdicts == ["exact"]
+    spawn = "await asyncio.create_task(withdraw())"
+    project.edit("agent.py", f"before = balance(); {spawn}", f"{spawn}; before = balance()")
+    assert project.replay(expect=1).stdout == ""
+
+
 def test_recorded_sleeps_are_not_waited_for_and_added_ones_finish(project):
     project.write("agent.py", CHANGED)
     project.record()

@@ -50,7 +50,8 @@ def _recorded_split(futures: set[Any], value: list[list[str]]) -> tuple[_InOrder
     places = {name: place for place, name in enumerate(done + pending) if name}
     named = sorted(zip(_names(futures), futures, strict=True), key=lambda pair: places.get(pair[0], len(places)))
     finished = [future for name, future in named if (places[name] < len(done) if name in places else future.done())]
-    return _InOrder(finished), _InOrder([future for _, future in named if future not in finished])
+    ended = _InOrder(finished)
+    return ended, _InOrder([future for _, future in named if future not in ended])
 
 
 def _async_wait(original: Any) -> Callable[..., Any]:

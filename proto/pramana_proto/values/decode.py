@@ -223,7 +223,7 @@ _TAGS: dict[str, Callable[[Any], Any]] = {
     "dict": lambda tree: {_decode(key): _decode(item) for key, item in tree["v"]},
     "set": _set,
     "frozenset": _set,
-    "opaque": lambda tree: Inert(exactly(str, tree["type"])),
+    "opaque": lambda tree: Inert(exactly(str, tree["type"]), exactly(dict, _decode(tree.get("v", {})))),
     "object": _object,
     "model": _model,
     "enum": _enum,

@@ -7,9 +7,10 @@ from typing import Any
 
 import orjson
 
+from pramana_proto.credential_names import KEY_ENDINGS
 from pramana_proto.errors import UnrecordableError
 from pramana_proto.limits import MAX_NESTING, MAX_PAYLOAD
-from pramana_proto.origin import class_name
+from pramana_proto.origin import class_name, is_application_class
 from pramana_proto.values.known import Known, known_for
 from pramana_proto.values.shapes import Shape, container_of, per_class, shape_of, state_of
 from pramana_proto.values.stand_ins import Inert
@@ -75,9 +76,11 @@ class Encoder:
 
     def _dict(self, value: dict[Any, Any]) -> Any:
         encode, items = self.encode, list(value.items())
-        for key, _ in items:
+        for key, item in items:
             if type(key) is not str or key == "$" or not (key.isascii() or _text(key) is key):
                 return {"$": "dict", "v": [[encode(key), encode(item)] for key, item in items]}
+            if type(item) is str and self._on_secret and key.endswith(KEY_ENDINGS):
+                self._on_secret(item)
         return {key: encode(item) for key, item in items}
 
     def _tuple(self, value: Any) -> Any:
@@ -167,9 +170,18 @@ class Encoder:
         return tree
 
     def _opaque(self, value: Any, why: str = "") -> Any:
-        name = value.type_name if type(value) is Inert else _name(type(value))
+        """One of the application's own, such as a row of an ORM, keeps its plain fields: they say which one it is."""
+        cls = type(value)
+        name = value._type_name if cls is Inert else _name(cls)
         self.opaque.append(name + why)
-        return {"$": "opaque", "type": name}
+        state = state_of(value) if cls is Inert or (is_application_class(cls) and not why) else {}
+        fields = {key: item for key, item in state.items() if _is_plain_field(key, item)}
+        return {"$": "opaque", "type": name, "v": self._dict(fields)} if fields else {"$": "opaque", "type": name}
+
+
+def _is_plain_field(key: Any, item: Any) -> bool:
+    kind = known.tag if (known := known_for(type(item))) else type(item).__name__
+    return type(key) is str and key[:1] != "_" and kind in ("str", "int", "float", "bool", "decimal", "uuid", "date")
 
 
 def _text(text: str) -> Any:
