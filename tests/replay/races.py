@@ -189,6 +189,16 @@ def workers(seen):
         thread.join()
 
 
+def sdk_threads(seen):
+    import anthropic
+    import openai
+
+    options = {"model": "m", "messages": [], "max_tokens": 9}
+    calls = (openai.OpenAI(http_client=client).chat.completions, anthropic.Anthropic(http_client=client).messages)
+    with futures.ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda call: seen.append(call.create(**options).id), calls * 3))
+
+
 def thread_pool(seen):
     with ThreadPool(3) as pool:
         return pool.map(work, "abcdef")

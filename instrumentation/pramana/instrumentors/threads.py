@@ -7,7 +7,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from pramana.call_site import APPLICATION, role_of
+from pramana.call_site import APPLICATION, role_of, step_site
 from pramana.context import NOWHERE, Place, current, here, work_item
 from pramana.instrumentors.base import Instrumentor
 from pramana.instrumentors.tasks import lanes, spawn
@@ -23,11 +23,15 @@ def _in_lane(place: Place, work: Callable[..., Any], /, *args: Any, **kwargs: An
     finally:
         current.reset(token)
         work_item.lane = outer
-        if place.lane.active and not place.hidden and not place.run.ended:
-            # Who finishes first decides what joins and futures see.
-            wait = place.run.mode.wait("finish", place.lane, NOWHERE)
-            wait.settle() if wait.live else wait.wait()
+        take_turn(place)  # who finishes first decides what joins and futures see
         place.run.lane_ended(place.lane)
+
+
+def take_turn(place: Place) -> None:
+    """A point that threads pass in the same order in a replay."""
+    if place.lane.active and not place.hidden and not place.run.ended:
+        wait = place.run.mode.wait("finish", place.lane, NOWHERE)
+        wait.settle() if wait.live else wait.wait()
 
 
 def _start(original: Any) -> Callable[..., Any]:
@@ -96,6 +100,21 @@ def _pool_work(original: Any) -> Callable[..., Any]:
     return submit
 
 
+def _run_sync(original: Any) -> Callable[..., Any]:
+    async def run_sync(*args: Any, **kwargs: Any) -> Any:
+        """The worker goes on in the caller's lane without the caller on its stack, so that is the lane's site."""
+        if (place := here()) is None:
+            return await original(*args, **kwargs)
+        lane, outer = place.lane, place.lane.site
+        lane.site = step_site(sys._getframe().f_back, lane)
+        try:
+            return await original(*args, **kwargs)
+        finally:
+            lane.site = outer
+
+    return run_sync
+
+
 class ThreadInstrumentor(Instrumentor):
     module = "threading"
 
@@ -118,4 +137,11 @@ class ThreadPoolInstrumentor(Instrumentor):
             self.wrap(module.ThreadPool, name, _pool_work)
 
 
-INSTRUMENTORS = [ThreadInstrumentor, ExecutorInstrumentor, ThreadPoolInstrumentor]
+class AnyioThreadInstrumentor(Instrumentor):
+    module = "anyio.to_thread"
+
+    def patch(self, module: ModuleType) -> None:
+        self.wrap(module, "run_sync", _run_sync)
+
+
+INSTRUMENTORS = [ThreadInstrumentor, ExecutorInstrumentor, ThreadPoolInstrumentor, AnyioThreadInstrumentor]

@@ -13,7 +13,7 @@ from pramana_replayer.compare.data import with_ids
 from pramana_replayer.compare.effects import Steps, aperform, perform
 from pramana_replayer.compare.live_run import LiveRun
 
-_NOT_TIMEOUTS = ("wait sleep", "wait end", "wait finish", "wait disconnect")
+_NOT_TIMEOUTS = ("wait sleep", "wait finish", "wait disconnect")
 _PATIENCE = 60.0  # for the agent to cancel a call, beyond when it did so in the recording
 
 
