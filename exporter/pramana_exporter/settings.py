@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from pramana_proto.errors import UsageError
+
 DEFAULT_STORE = ".pramana"
 DRIVER = "PRAMANA_DRIVER"  # `module:function` that takes over in place of recording; the replayer sets it
 
@@ -49,7 +51,7 @@ def _variable(name: str) -> str:
 
 
 def _folder(text: str) -> Path:
-    return Path(text).expanduser().absolute()
+    return Path(os.path.expanduser(text)).absolute()
 
 
 def make_private(folder: Path) -> None:
@@ -61,6 +63,14 @@ def make_private(folder: Path) -> None:
         with suppress(FileExistsError):
             folder.mkdir(mode=0o700)
             (folder / ".gitignore").write_text("*\n")
+
+
+def check_folder(folder: Path, variable: str) -> None:
+    """It need not exist yet."""
+    nearest = next((place for place in (folder, *folder.parents) if place.exists()), None)
+    if nearest and not nearest.is_dir():
+        what = variable.removeprefix("PRAMANA_").lower()
+        raise UsageError(f"cannot use the {what}: {nearest} is a file, and {variable} takes a folder")
 
 
 def is_off() -> bool:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
@@ -81,6 +82,8 @@ def _public_keys(source: Path | str) -> list[Ed25519PublicKey]:
             found = [Ed25519PublicKey.from_public_bytes(base64.urlsafe_b64decode(x + "==")) for x in listed]
         else:
             found = [load_pem_public_key(block.encode()) for block in _PEM.findall(text)]
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{source} is not valid JSON: {error}") from None
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, UnsupportedAlgorithm):
         found = []
     if keys := [key for key in found if isinstance(key, Ed25519PublicKey)]:
@@ -90,7 +93,7 @@ def _public_keys(source: Path | str) -> list[Ed25519PublicKey]:
 
 def _text(path: Path | str) -> str:
     try:
-        with Path(path).expanduser().open(encoding="utf-8-sig", errors="replace") as file:
+        with open(os.path.expanduser(path), encoding="utf-8-sig", errors="replace") as file:
             text = file.read(MIB + 1)
     except OSError as error:
         raise UsageError(f"cannot read the key {path}: {error.strerror}") from error

@@ -1,5 +1,6 @@
 """The options that the evidence commands share."""
 
+import os
 from pathlib import Path
 
 import click
@@ -9,7 +10,7 @@ class _Path(click.Path):
     """The shell leaves the ~ in --out=~/evidence as it is."""
 
     def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> Path:
-        return Path(str(value)).expanduser()
+        return Path(os.path.expanduser(str(value)))
 
 
 PATH = _Path()

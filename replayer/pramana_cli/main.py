@@ -1,5 +1,6 @@
 """The `pramana` command. Each subcommand is imported only when it is used."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -53,8 +54,16 @@ def pramana() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # recorded text may hold what the locale cannot write
     try:
-        pramana(prog_name="pramana")
+        sys.exit(pramana(prog_name="pramana", standalone_mode=False))
+    except click.ClickException as error:
+        message = error.format_message()  # for a group with no arguments, its help
+        click.echo(message if message.startswith("Usage:") else f"pramana: {inert(message)}", err=True)
+        sys.exit(error.exit_code)
+    except click.Abort:
+        sys.exit("pramana: interrupted")
     except PramanaError as error:
         click.echo(f"pramana: {inert(str(error))}", err=True)
         sys.exit(error.exit_code)

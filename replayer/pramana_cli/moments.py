@@ -1,6 +1,7 @@
 """Dates and durations as people type them."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from pramana_proto.errors import UsageError
@@ -14,15 +15,28 @@ _UNITS = {
     **dict.fromkeys(("mo", "month", "months"), 30 * 86_400),
     **dict.fromkeys(("y", "yr", "yrs", "year", "years"), 365 * 86_400),
 }
-_AMOUNT = r"(\d+(?:\.\d+)?)\s*([a-z]+)[\s,]*"
-_DATES = ("%Y/%m/%d", "%Y-%m-%d", "%Y.%m.%d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y", "%d-%b-%Y")
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I%p")
-_DAYS_AGO = {"today": 0, "yesterday": 1}
+_AMOUNT = r"(\d{1,12}(?:\.\d+)?|\.\d+)\s*([a-z]+)[\s,]*"
+_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y", "%d-%b-%Y")
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I%p", " %I:%M%p", " %I:%M:%S%p")
+_DAYS_AGO = {"TODAY": 0, "YESTERDAY": 1}
+# Applied in order, to text in capitals.
+_RESPELLINGS = (
+    (r"(?<=:\d\d),(?=\d)", "."),
+    (r"[\s,]+(AT )?", " "),
+    (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]* ", ""),
+    (r"(?<=\d)(ST|ND|RD|TH)\b|(?<=\d) (?=[AP]M\b)", ""),
+    (r"\bSEPT\b", "SEP"),
+    (r"^(\w+ \d\d?) ([\d:]+(?: UTC| GMT)?) (\d{4})$", r"\1 \3 \2"),  # as `date` prints it
+    (r" ?(UTC|GMT|Z)$", "+00:00"),
+)
 
 
 def parse_duration(text: str) -> float | None:
     """Seconds, from `90s`, `1h30m` or `2 weeks`."""
-    text = text.strip().lower()
+    # Grafana and Elasticsearch mean months by it, and `prune` must not take those for minutes.
+    if re.search(r"\d\s*M\b", text) and not re.search(r"\d\s*H", text, re.IGNORECASE):
+        raise UsageError(f"the M in {text!r} could be minutes or months: write min or mo")
+    text = re.sub(r"^an? ", "1 ", text.strip().lower()).replace(" and ", " ")
     amounts = re.findall(_AMOUNT, text)
     if re.fullmatch(f"(?:{_AMOUNT})+", text) and all(unit in _UNITS for _, unit in amounts):
         return sum(float(number) * _UNITS[unit] for number, unit in amounts)
@@ -31,32 +45,42 @@ def parse_duration(text: str) -> float | None:
 
 def parse_moment(text: str, *, end: bool = False) -> int:
     """Nanoseconds since the epoch. Times are local unless they name a zone. With `end`, a bare day includes itself."""
-    typed, now = " ".join(text.replace(",", " ").split()), datetime.now().astimezone()
-    word = typed.lower()
-    if word == "now":
+    typed, now = text.strip().upper(), datetime.now()
+    if typed == "NOW":
         return _nanoseconds(now.timestamp())
-    if (seconds := parse_duration(word.removesuffix("ago").removeprefix("-"))) is not None:
+    if re.fullmatch(r"1\d{9}(\d{3}){0,3}", typed):  # Unix time, in any unit from seconds to nanoseconds
+        return int(typed.ljust(19, "0"))
+    if (seconds := parse_duration(re.sub(r"(?i)^\s*(now\s*)?-|ago\s*$", "", text))) is not None:
         return _nanoseconds(now.timestamp() - seconds)
-    if word in _DAYS_AGO:
-        typed = (now - timedelta(days=_DAYS_AGO[word])).date().isoformat()
-    moment = _date_and_time(re.sub(r" ?(UTC|GMT|Z)$", "+00:00", typed.upper()))
-    if moment is None:
-        ambiguous = re.match(r"\d\d?[/.-]\d\d?[/.-]\d\d", typed)
-        cause = "could be day-month or month-day" if ambiguous else "is not a date or a duration"
+    for word, days in _DAYS_AGO.items():
+        typed = typed.replace(word, (now - timedelta(days=days)).date().isoformat())
+    for pattern, plain in _RESPELLINGS:
+        typed = re.sub(pattern, plain, typed)
+    readings = {moment for spelling in _year_first(typed) if (moment := _date_and_time(spelling))}
+    if len(readings) != 1:
+        cause = "could be day-month or month-day" if readings else "is not a date or a duration"
         raise UsageError(f"{text!r} {cause}: write it like 2027-01-31, 2027-01-31 14:00 or 7d")
-    if end and not re.search(r":|\dT\d|[AP]M$", typed.upper()):
+    moment = readings.pop()
+    moment = moment.replace(year=min(max(moment.year, 1968), 2264))  # leap years, just outside what a store holds
+    if end and not re.search(r":|\dT\d|\d[AP]M", re.sub(r"[+-]\d\d:\d\d$", "", typed)):
         moment += timedelta(days=1)
     return _nanoseconds(moment.timestamp())
 
 
+def _year_first(text: str) -> list[str]:
+    """Both readings of a date such as 01/02/2027."""
+    found = re.fullmatch(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4})(.*)", text)
+    return [found.expand(order) for order in (r"\3-\2-\1\4", r"\3-\1-\2\4")] if found else [text]
+
+
 def _date_and_time(text: str) -> datetime | None:
-    for pattern in (None, *(date + time + zone for date in _DATES for time in _TIMES for zone in ("", "%z", " %z"))):
-        try:
+    patterns = (date + time + zone for date in _DATES for time in _TIMES for zone in ("", "%z", " %z"))
+    # `fromisoformat` would take the zone of a bare day for its time.
+    for pattern in ("%Y-%m-%d%z", None, *patterns):
+        with suppress(ValueError):
             return datetime.strptime(text, pattern) if pattern else datetime.fromisoformat(text)
-        except ValueError:
-            continue
     return None
 
 
 def _nanoseconds(seconds: float) -> int:
-    return min(max(int(seconds * 1e9), 0), (1 << 63) - 1)
+    return min(max(round(seconds * 1e6) * 1000, 0), (1 << 63) - 1)

@@ -1,5 +1,6 @@
 """Moves a baseline, which is a name in the store or a file."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from pramana_replayer.replaying import cannot_replay
 def checked(typed: str) -> str:
     """What the user typed as a name or a file that can be moved."""
     if baseline_file.names_a_file(typed := typed.strip()):
-        baseline_file.check_writable(Path(typed).expanduser())
+        baseline_file.check_writable(Path(os.path.expanduser(typed)))
         return typed
     if (name := baseline_name(typed)) is None:
         raise UsageError(
@@ -33,7 +34,7 @@ def move(baseline: str, chosen: Sequence[Selected], store: Store) -> list[str]:
     chosen = standing_alone(chosen)
     own = [selected.id for selected in chosen]
     if baseline_file.names_a_file(baseline):
-        baseline_file.write(Path(baseline).expanduser(), own, _with_companions(chosen))
+        baseline_file.write(Path(os.path.expanduser(baseline)), own, _with_companions(chosen))
         return own
     every = []
     for trace_id, entries in _with_companions(chosen):

@@ -29,6 +29,8 @@ def attach() -> None:
     global driver, _learner
     _learner = Learner() if os.environ.pop(LEARN, "") else None
     job = Job.load()
+    for stream in (sys.stdout, sys.stderr):
+        _outlive_reader(stream)
     module, _, name = job.driver.partition(":")
     context.driver = driver = getattr(import_module(module), name)(job)
     assert driver is not None
@@ -42,6 +44,21 @@ def attach() -> None:
     if _learner:
         _learner.reports_to(job.report, (tools, runs))
     driver.start(tools, runs)
+
+
+def _outlive_reader(stream: Any) -> None:
+    """A reader that leaves early, as `head` does, must not raise in the agent and so change the verdict."""
+    with suppress(AttributeError):
+        raw = getattr(stream.buffer, "raw", stream.buffer)
+        original = raw.write
+
+        def write(data: Any) -> Any:
+            try:
+                return original(data)
+            except BrokenPipeError:
+                return len(data)
+
+        raw.write = write
 
 
 def end_process(*, tree: bool = False) -> NoReturn:

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pramana.startup import ANNOUNCE
-from pramana_exporter.settings import pin_hash_seed
+from pramana_exporter.settings import Settings, check_folder, pin_hash_seed
 from pramana_replayer.target import python_path
 
 TO_THE_STORE = {"PRAMANA_ENDPOINT": "", "PRAMANA_RECORD": "1"}  # for a recording that is read back at once
@@ -25,6 +25,8 @@ class Recorded:
 
 def record(command: Sequence[str]) -> Recorded:
     os.environ.pop("PRAMANA_RECORD", None)
+    settings = Settings.from_environment()
+    check_folder(settings.spool, "PRAMANA_STORE" if settings.spool_is_inside_store else "PRAMANA_SPOOL")
     pin_hash_seed()
     with announcing() as (variables, announced):
         process = subprocess.Popen(command, env=os.environ | variables)

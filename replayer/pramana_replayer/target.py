@@ -31,7 +31,11 @@ class Target:
         if self.entry and not re.fullmatch(r".+:[\w.]+", self.entry):
             raise UsageError(f"--entry takes MODULE:NAME, such as agent:handle, not {self.entry!r}")
         if self.command and shutil.which(self.command[0]) is None:
-            raise UsageError(f"there is no command {self.command[0]!r}")
+            hint = ": put `python` before it" * self.command[0].endswith(".py")
+            raise UsageError(f"there is no command {self.command[0]!r}{hint}")
+        script = self.command[1] if len(self.command) > 1 and _is_python(self.command[0]) else ""
+        if script.endswith(".py") and not script.startswith("-") and not os.path.exists(script):
+            raise UsageError(f"there is no file {script!r} in {os.getcwd()}")
 
     def __str__(self) -> str:
         return f"--entry {self.entry}" if self.entry else f"-- {shlex.join(self.command)}"

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from pramana_exporter.settings import check_folder
 from pramana_exporter.spool import LOCAL, backlog, catch_up
 from pramana_exporter.store.sqlite import SQLite
 from pramana_exporter.store.traces import Filter, Store, Summary
@@ -28,6 +29,7 @@ def open_store(location: Path | str, *, create: bool = False, spool: Path | None
 
 
 def _open_folder(folder: Path, create: bool, spool: Path | None) -> Store:
+    check_folder(folder, "PRAMANA_STORE")
     if spool is None or not backlog(spool, LOCAL):
         return Store(SQLite(folder, create=create))
     store = Store(SQLite(folder, create=True))

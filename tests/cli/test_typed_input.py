@@ -1,0 +1,127 @@
+"""Paths, refs, files and mistakes as people make them, through the installed commands."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from support.project import Project
+from support.servers import Server, free_port
+
+SCRIPT = "mon agent é.py"
+AGENT = """
+    import pramana
+
+    @pramana.tool
+    def line(number):
+        return f"{number} remboursé ✅" * 100
+
+    for number in range(20):
+        print(line(number))
+"""
+RUN = ("--", "python", SCRIPT)
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """With one trace, a key and a bundle, all under awkward names."""
+    project = Project(tmp_path_factory.mktemp("typed") / "Mes Données" / "dépôt (2)")
+    project.env["PRAMANA_STORE"] = " enregistré ici/n° 1?#% "
+    project.write(SCRIPT, AGENT)
+    project.trace_id = project.pramana("record", *RUN).stderr.split()[-1]
+    project.pramana("keys", "init", "--out", "clés/ma clé")
+    project.pramana("export", " Last ", "--key", "clés/ma clé.key", "--out", "~pièce jointe.bundle")
+    return project
+
+
+def test_spaces_accents_and_capitals(project):
+    assert (project.path / "enregistré ici/n° 1?#%/traces.db").is_file()
+    project.pramana("baseline", "set", "Caisse  Été", f" {project.trace_id[:8].upper()} ")
+    reports = ("--report", "mes rapports/été.HTML", "--report", "mes rapports/été.xml")
+    assert project.replay("caisse e\u0301te\u0301 ", *reports, *RUN).verdicts == ["exact"]
+    for report in reports[1::2]:
+        assert SCRIPT in (project.path / report).read_text()
+    assert [trace["name"] for trace in project.traces("--since", "An hour ago", "--until", "Today")] == [SCRIPT]
+
+
+def test_keys_as_windows_saves_them(project):
+    def resaved(name, text):
+        (project.path / name).write_text(f"\n{text}\n", encoding="utf-8-sig", newline="\r\n")
+        return name
+
+    private = resaved("windows.key", (project.path / "clés/ma clé.key").read_text())
+    public = resaved("windows.pub", (project.path / "clés/ma clé.pub").read_text())
+    key_set = resaved("windows.json", project.pramana("keys", "publish", public).stdout)
+    project.pramana("export", "last", "--key", private, "--out", "windows.bundle")
+    assert project.run("pramana-verify", "windows.bundle", "--pubkey", key_set).stdout.startswith("OK")
+
+
+def test_text_that_the_locale_cannot_write_is_escaped(project):
+    with project.start(
+        "pramana", "trace", "show", "last", env={"PYTHONIOENCODING": "cp1252"}, stdout=subprocess.PIPE
+    ) as shown:
+        assert "remboursé \\u2705" in shown.stdout.read().decode("cp1252")
+    assert shown.returncode == 0
+
+
+def into_a_closed_pipe(project, *command):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with project.start(*command, stdout=writer, stderr=subprocess.PIPE, text=True) as process:
+        os.close(writer)
+        return process.stderr.read(), process.wait()
+
+
+def test_a_closed_pipe_is_no_error_to_report(project):
+    assert into_a_closed_pipe(project, "pramana", "trace", "show", "last") == ("", 1)
+    verify = ("pramana-verify", "./~pièce jointe.bundle", "--pubkey", "clés/ma clé.pub")
+    assert into_a_closed_pipe(project, *verify) == ("", 1)
+
+
+def test_a_closed_pipe_does_not_change_a_verdict(project):
+    said, code = into_a_closed_pipe(project, "pramana", "replay", "last", *RUN)
+    assert (said.split(":")[0], code) == ("exact", 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "env", "code", "cause"),
+    [
+        (("trace", "list"), {"PRAMANA_STORE": SCRIPT}, 2, "é.py is a file, and PRAMANA_STORE takes a folder"),
+        (("record", *RUN), {"PRAMANA_STORE": f"{SCRIPT}/store"}, 2, "é.py is a file, and PRAMANA_STORE takes"),
+        (("trace", "list"), {"PRAMANA_STORE": "corrupt"}, 1, "traces.db: file is not a database"),
+        (("trace", "show", "last"), {"PRAMANA_STORE": "cut short"}, 1, "malformed"),
+        (("trace", "show", "lats"), {}, 2, "'lats' names no trace"),
+        (("trace", "list", "--sinse", "1d"), {}, 2, "--sinse"),
+        (("prune", "--older-than", "6M"), {}, 2, "minutes or months"),
+        (("replay", "last", "--", "python", "agnet.py"), {}, 2, "there is no file 'agnet.py'"),
+        (("record", SCRIPT), {}, 2, "put `python` before it"),
+        (("keys", "publish", "~nobody-here/a.pub"), {}, 2, "No such file"),
+        (("keys", "publish", "comma.json"), {}, 2, "comma.json is not valid JSON"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_the_cause(project, arguments, env, code, cause):
+    project.write("corrupt/traces.db", "not a database " * 100)
+    project.write("comma.json", '{"keys": [],}')
+    database = (project.path / project.env["PRAMANA_STORE"].strip() / "traces.db").read_bytes()
+    project.write("cut short/traces.db", "").write_bytes(database[:10_000])
+    done = project.pramana(*arguments, env=env, expect=code)
+    [line] = done.stderr.splitlines()
+    assert line.startswith("pramana: ") and cause in line and not done.stdout
+
+
+def test_endpoints_with_and_without_a_scheme_or_path(project):
+    address = f"127.0.0.1:{free_port()}"
+    spellings = (address, f" HTTP://{address}/ ", f"{address}/v1/traces")
+    received = {"PRAMANA_STORE": "reçu"}
+    with Server(
+        ["pramana", "serve", "--http", address],
+        [int(address.partition(":")[2])],
+        project.path / "serve.log",
+        cwd=project.path,
+        env=project.environment(received),
+    ):
+        for typed in spellings:
+            assert not project.record(script=SCRIPT, env={"PRAMANA_ENDPOINT": typed}).stderr
+    listed = json.loads(project.pramana("trace", "list", "--json", env=received).stdout)
+    assert [trace["status"] for trace in listed] == ["complete"] * len(spellings)
