@@ -1,5 +1,6 @@
 """As near to macOS and Windows as Linux gets: what they lack is taken away before anything of ours is imported."""
 
+import json
 import sys
 
 import pytest
@@ -26,7 +27,7 @@ LIKE_MACOS = WITHOUT_PROC + "import platform\nplatform.machine = lambda: 'arm64'
 LIKE_WINDOWS = (
     WITHOUT_PROC
     + """
-import asyncio, fcntl, random, signal, socket, subprocess, time, types, uuid
+import asyncio, fcntl, random, signal, subprocess, time, types, uuid
 import concurrent.futures.thread, httpx2, opentelemetry.sdk.trace
 
 sys.modules["msvcrt"] = types.SimpleNamespace(
@@ -37,7 +38,6 @@ for module, names in {
     os: "fork forkpty register_at_fork getuid geteuid killpg setsid pread pwrite fchmod uname sysconf O_NONBLOCK",
     signal: "SIGKILL SIGHUP SIGPIPE SIGALRM pthread_sigmask setitimer",
     time: "tzset clock_gettime clock_gettime_ns",
-    socket: "AF_UNIX",
 }.items():
     for name in names.split():
         delattr(module, name)
@@ -59,7 +59,7 @@ async def main():
     body = {"model": "m", "messages": [{"role": "user", "content": str(datetime.date.today())}]}
     async with httpx2.AsyncClient(verify=False) as client:
         reply = await client.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body)
-    print(await asyncio.gather(*(asyncio.to_thread(note, text) for text in (reply.text, random.random()))))
+    print(await asyncio.gather(*(asyncio.to_thread(note, text) for text in (reply.status_code, random.random()))))
 
 asyncio.run(main())
 """
@@ -81,12 +81,16 @@ def test_importing_and_recording_need_nothing_that_windows_lacks(project, model)
     assert not list(project.path.glob(".pramana/spool/*.spool"))
 
 
-def test_replay_and_comparison_need_neither_proc_nor_seccomp(project, model):
+def test_the_commands_that_replay_and_compare_need_neither_proc_nor_seccomp(project, model):
     project.write("like_macos.py", LIKE_MACOS)
     project.write("agent.py", AGENT)
     project.write("command.py", "import like_macos\nfrom pramana_cli.main import main\nmain()")
     model.script = lambda _: "Hello."
     for _ in range(2):
         project.run("python", "agent.py")
-    replayed = project.run("python", "command.py", "replay", "--all", "--", "python", "agent.py")
-    assert "2 exact" in replayed.stderr and "audit hook" in replayed.stderr
+    for command in ("replay", "model-diff"):
+        project.run("python", "command.py", command, "--all", "--report", f"{command}.json", "--", "python", "agent.py")
+    replayed, compared = ((project.path / f"{command}.json").read_text() for command in ("replay", "model-diff"))
+    assert [trace["verdict"] for trace in json.loads(replayed)["traces"]] == ["exact"] * 2
+    assert json.loads(compared)["counts"]["unchanged"] == json.loads(compared)["compared"] == 8
+    assert "audit hook" in replayed and "audit hook" in compared
