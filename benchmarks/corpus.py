@@ -22,7 +22,7 @@ from support.data import data_lines
 from support.model import Say, ScriptedModel
 from support.project import Project
 
-SIZES = {20: 300, 200: 10}  # traces in the corpus, by their turns
+SIZES = {20: 300, 200: 40}  # traces in the corpus, by their turns
 ROUNDS = 3
 TOOLS = Path(__file__).parents[1] / ".tools"
 PEER_PYTHON = TOOLS / "peer-record/bin/python"

@@ -120,6 +120,8 @@ class _Definitions:
                 sys.settrace(self._outer)
 
     def _on_call(self, frame: FrameType, event: str, _: object) -> Any:
+        if frame.f_globals.get("__name__") not in self._awaited:  # first, since reading `f_code` is an audit event
+            return None
         return self._tracer_for(frame) if frame.f_code.co_name == "<module>" and frame.f_trace is None else None
 
     def _tracer_for(self, frame: FrameType) -> Any:
