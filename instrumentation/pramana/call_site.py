@@ -42,6 +42,7 @@ _HELPERS = {
     ),
     "django.utils.timezone",
     "django.utils.crypto",
+    *("opentelemetry.propagate", "opentelemetry.propagators.composite", "opentelemetry.trace.propagation.tracecontext"),
 }
 _LOOP_FUNCTIONS = {"Handle._run", "BaseEventLoop.run_until_complete", "BaseEventLoop.run_forever", "Runner.run"}
 _COMPREHENSIONS = re.compile(r"(\.<locals>)?\.?<(listcomp|dictcomp|setcomp|genexpr)>")
@@ -181,4 +182,6 @@ def _classify(code: CodeType, module: dict[str, Any]) -> Role:
         return LOGGING
     if package in frameworks or name in frameworks:
         return FRAMEWORK
+    if name == "tempfile":  # its search for a folder draws a name too, on behalf of whoever happens to come first
+        return LIBRARY if code.co_name in ("_get_default_tempdir", "rng") else HELPER
     return HELPER if package in _HELPERS or name in _HELPERS else LIBRARY

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
@@ -54,6 +54,19 @@ def _in_dicts(old: dict[str, Any], new: dict[str, Any], path: str, embedded: boo
             if not (tag and key in _INCIDENTAL):
                 inner = path if tag else f"{path}.{key}" if path else key
                 yield from differences(old.get(key, ABSENT), new.get(key, ABSENT), inner, embedded=embedded)
+
+
+def within_json(found: tuple[Difference, ...]) -> tuple[Difference, ...]:
+    """Where both sides are JSON text, as a response's body is, the first few fields that differ in their place."""
+    return tuple(inner for difference in found for inner in _fields(difference) or [difference])
+
+
+def _fields(difference: Difference) -> list[Difference]:
+    path, *texts = difference
+    if all(isinstance(text, str) and text[:1] in ("{", "[") and '"$"' not in text for text in texts):  # "$" is a tag
+        with suppress(orjson.JSONDecodeError):
+            return list(islice(differences(orjson.loads(texts[0]), orjson.loads(texts[1]), path), 5))
+    return []
 
 
 def input_of(kind: str, form: str, model: str, payload: bytes) -> Any:

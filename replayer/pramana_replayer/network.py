@@ -9,6 +9,8 @@ import struct
 import sys
 from collections.abc import Callable
 from functools import cache
+from itertools import islice
+from traceback import walk_stack
 from typing import Any
 
 SECCOMP, AUDIT_HOOK = "seccomp", "audit hook"
@@ -69,7 +71,8 @@ def refuse_in_python(on_blocked: Callable[[str], None], is_allowed: Callable[[st
             original(self, *args, **kwargs)
         except PermissionError:
             # urllib3 opens one on import, only to see whether there is IPv6, and LangChain to try its options.
-            if sys._getframe(1).f_code.co_name not in ("_has_ipv6", "_filter_supported"):
+            callers = {frame.f_code.co_name for frame, _ in islice(walk_stack(sys._getframe(1)), 2)}
+            if callers.isdisjoint(("_has_ipv6", "_filter_supported")):  # the sandbox's own wrapper may be between
                 on_blocked("(a new socket)")
             raise PermissionError(errno.EPERM, "pramana has blocked the network") from None
 

@@ -78,6 +78,7 @@ def record_again(old: Sequence[Selected], target: Target, open_store: OpenStore)
         yield new[0].id
 
 
+_REFUSED = ("401", "403")
 _NO_STEP = "it called no model and no @pramana.tool"
 
 
@@ -119,7 +120,8 @@ def _failure(trace: Trace) -> str:
         return f"it exited with code {value}" * bool(value)
     is_request = trace.open.kind in (RunKind.ASGI, RunKind.WSGI) and isinstance(value, dict)
     status = str(value.get("status", "")) if is_request and value else ""
-    return f"it answered with status {status}" * status.startswith(("4", "5"))
+    advice = ". A request's credentials are not recorded: send it anew, and use `baseline set`" * (status in _REFUSED)
+    return f"it answered with status {status}{advice}" * status.startswith(("4", "5"))
 
 
 def _stdin(trace: Trace) -> bytes:

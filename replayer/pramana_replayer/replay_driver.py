@@ -9,7 +9,7 @@ from pramana.context import Run
 from pramana.seam import Call, Mode
 from pramana_proto.trace import Trace
 from pramana_proto.words import RunKind
-from pramana_replayer import certificates, network
+from pramana_replayer import certificates, databases, network
 from pramana_replayer.child import JobDriver, end_process
 from pramana_replayer.job import Job
 from pramana_replayer.replay_mode import Replay
@@ -21,6 +21,7 @@ class ReplayDriver(JobDriver):
         super().__init__(job)
         self._blocked: set[str] = set()
         network.refuse_in_python(self._on_blocked)
+        databases.use_copies(job.folder)
         register_post_import_hook(certificates.load_on_use, "ssl")
 
     def mode_for(self, trace: Trace, run: Run) -> Mode:

@@ -15,7 +15,7 @@ from pramana.seam import Call, Captured, Mode, Source, Ticket, Wait
 from pramana_proto.reads import Site
 from pramana_proto.trace import Step, Trace, site_of
 from pramana_proto.words import Kind, Outcome, RunKind, Status
-from pramana_replayer.differences import Difference, differences, shown
+from pramana_replayer.differences import Difference, differences, shown, within_json
 from pramana_replayer.positions import Positions
 from pramana_replayer.read_table import ReadTable
 from pramana_replayer.served import Entered, Served, ServedWait, delivered_marks
@@ -208,7 +208,7 @@ class Replay(Mode):
     def _judge(self, outcome: Outcome, result: Captured, detail: str) -> Replayed:
         trace, now = self._trace, orjson.loads(result.data or b"{}")
         if left := [step for step in self._table.unserved() if step.start.seq < self._first_gap]:
-            how = f"raised {detail}" if outcome is Outcome.RAISED else "ended"
+            how = f"raised {detail}" if outcome is Outcome.RAISED else _ending(trace, now)
             more = f" and {len(left) - 1} more" if len(left) > 1 else ""
             reason = f"the run {how} without this recorded step{more}"
             return self._result(Verdict.DIVERGED, Divergence(reason, str(left[0].site), label(left[0])))
@@ -226,7 +226,7 @@ class Replay(Mode):
         )
         if found or outcome != trace.close.outcome:
             site = str(site_of(trace.open)) if trace.open.function else ""
-            return self._result(Verdict.DIVERGED, *_explained("it differs", found, site, "the result"))
+            return self._result(Verdict.DIVERGED, *_explained("it differs", within_json(found), site, "the result"))
         return self._result(Verdict.EQUIVALENT if self._drifts else Verdict.EXACT)
 
     def _incomplete(self) -> Replayed:
@@ -251,6 +251,11 @@ def why_incomplete(trace: Trace) -> tuple[Divergence, ...]:
     ]
     reasons = reasons or ["the trace has no end: its process was killed, or is still running"]
     return (*map(Divergence, reasons), *started[:5])
+
+
+def _ending(trace: Trace, result: dict[str, Any]) -> str:
+    response = result.get("value") if trace.open.kind in (RunKind.ASGI, RunKind.WSGI) else None
+    return f"answered with status {response.get('status')}" if isinstance(response, dict) else "ended"
 
 
 def _named(result: dict[str, Any], trace: Trace) -> dict[str, Any]:

@@ -129,9 +129,9 @@ def _hints(trace: Trace, blocked: tuple[str, ...]) -> tuple[str, ...]:
         hints.append("A replay has no network. Calls to a database or an API belong in a @pramana.tool.")
     if trace.open.kind in (RunKind.ASGI, RunKind.WSGI):
         hints.append(
-            "A request replays only if its auth and state reads are tools. Otherwise put @pramana.run inside them."
+            "If the code has not changed: put @pramana.tool on what checks a token or uses a database, "
+            "name in PRAMANA_KEEP the cookies and headers that it acts on, and record again."
         )
-        hints.append("Cookies and unknown headers are recorded as placeholders, unless PRAMANA_KEEP names them.")
     if not trace.open.hash_seed:
         hints.append("It was recorded without PYTHONHASHSEED, so sets may iterate in another order.")
     return tuple(hints)

@@ -288,7 +288,7 @@ def test_every_kind_of_request(project, model, serve, complete, replays, app, co
     project.edit("app.py", 'get("read")', 'get("read", 1)')
     unread = next(t for t in traces if t["name"] == "POST /late" and not project.trace(t["id"]).input.tree()["query"])
     changed, reads_more = (replays([trace], expect=1).traces[0]["divergences"][0] for trace in (ordered, unread))
-    assert changed["path"] == "result.body"
+    assert changed["path"] == "result.body.order"
     assert "reads more of the request's body" in reads_more["reason"]
 
 

@@ -13,6 +13,7 @@ from pramana.startup import instrument
 MODULES = [
     "clock",
     "randomness",
+    "temporary_names",
     "script_input",
     "tasks",
     "threads",

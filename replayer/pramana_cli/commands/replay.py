@@ -1,4 +1,5 @@
 import sys
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -13,10 +14,11 @@ from pramana_replayer.companions import standing_alone
 from pramana_replayer.corpus import Pace
 from pramana_replayer.refs import select
 from pramana_replayer.replaying import Replayer
-from pramana_replayer.results import Results
+from pramana_replayer.results import Results, cause
 from pramana_replayer.target import Target
 from pramana_replayer.verdicts import Replayed, Verdict
 
+_IN_FULL = 3  # traces with the same cause
 _LAST_WORDS = 8  # lines of a program's output
 
 
@@ -48,13 +50,16 @@ def command(
         if along := len(named) - len(whole):
             _say(f"{counted(along, 'trace')} of child processes or start-up will be replayed as part of the others")
         chosen, alone = pace.share(whole), len(whole) == 1
+        seen = Counter[str]()
         changed: dict[str, None] = {}  # baselines
         with Results(len(chosen), strict=strict) as results:
             with running(pace, len(chosen)) as corpus:
                 for place, replayed in Replayer(corpus, target, ignore_output, alone).replay_all(chosen):
                     results.add(place, replayed)
                     if alone or replayed.verdict is not Verdict.EXACT:
-                        _say(*replay_report.lines(replayed), *_last_words(replayed))
+                        said = [*replay_report.lines(replayed), *_last_words(replayed)]
+                        seen[cause(replayed)] += 1
+                        _say(*(said if seen[cause(replayed)] <= _IN_FULL else said[:1]))
                     if replayed.verdict is Verdict.DIVERGED and replayed.divergences[0].decision:
                         changed[chosen[place].baseline] = None
                 files.write(reports, replay_files.FORMATS, results)

@@ -1,5 +1,7 @@
 """What the terminal and Markdown reports of a comparison say. Every line is already safe for a terminal."""
 
+import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -121,8 +123,19 @@ def _group(group: Group, totals: Totals, tone: str) -> Section:
         lines += [f"{trace_id[:12]}  {first}", *rest]
     if group.controls.total() > len(group.examples) and tone == "finding":
         lines.append("controls in all: " + ", ".join(f"{n:,} {verdict}" for verdict, n in group.controls.most_common()))
+    if group.outcome is Outcome.HALTED and (names := _reworded_arguments(group.examples[0][1])):
+        options = " ".join(f"--ignore {shlex.quote(name)}" for name in names)
+        lines.append(one_line(f"If this only passes on the model's prose, as in saving a reply: {options}", 1000))
     rest_of_title = f"in {group.traces:,} of {counted(totals.traces, 'trace')} ({group.outcome})"
     return Section(one_line(group.title), rest_of_title, lines, tone)
+
+
+def _reworded_arguments(finding: Finding) -> list[str]:
+    """As `--ignore` names them, if a tool's arguments differ in nothing but text of several words."""
+    changes = finding.step.changes
+    if finding.step.kind == "tool" and all(isinstance(v, str) and " " in v for c in changes for v in (c.old, c.new)):
+        return list(dict.fromkeys(change.subject + re.sub(r"\[\d*\]", "", change.path) for change in changes))
+    return []
 
 
 def _listed(counts: Counter[str], unit: str) -> list[str]:
