@@ -83,7 +83,7 @@ def _public_keys(source: Path | str) -> list[Ed25519PublicKey]:
         else:
             found = [load_pem_public_key(block.encode()) for block in _PEM.findall(text)]
     except json.JSONDecodeError as error:
-        raise UsageError(f"{source} is not valid JSON: {error}") from None
+        raise UsageError(f"{source} holds no Ed25519 public key, being invalid JSON: {error}") from None
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, UnsupportedAlgorithm):
         found = []
     if keys := [key for key in found if isinstance(key, Ed25519PublicKey)]:

@@ -97,7 +97,7 @@ def test_a_closed_pipe_does_not_change_a_verdict(project):
         (("replay", "last", "--", "python", "agnet.py"), {}, 2, "there is no file 'agnet.py'"),
         (("record", SCRIPT), {}, 2, "put `python` before it"),
         (("keys", "publish", "~nobody-here/a.pub"), {}, 2, "No such file"),
-        (("keys", "publish", "comma.json"), {}, 2, "comma.json is not valid JSON"),
+        (("keys", "publish", "comma.json"), {}, 2, "being invalid JSON"),
     ],
 )
 def test_a_mistake_gets_one_line_that_names_the_cause(project, arguments, env, code, cause):
