@@ -91,6 +91,7 @@ def test_a_closed_pipe_does_not_change_a_verdict(project):
         (("record", *RUN), {"PRAMANA_STORE": f"{SCRIPT}/store"}, 2, "é.py is a file, and PRAMANA_STORE takes"),
         (("trace", "list"), {"PRAMANA_STORE": "corrupt"}, 1, "traces.db: file is not a database"),
         (("trace", "show", "last"), {"PRAMANA_STORE": "cut short"}, 1, "malformed"),
+        (("audit",), {"PRAMANA_STORE": "rotten"}, 1, "traces.db: the file is damaged"),
         (("trace", "show", "lats"), {}, 2, "'lats' names no trace"),
         (("trace", "list", "--sinse", "1d"), {}, 2, "--sinse"),
         (("prune", "--older-than", "6M"), {}, 2, "minutes or months"),
@@ -105,6 +106,7 @@ def test_a_mistake_gets_one_line_that_names_the_cause(project, arguments, env, c
     project.write("comma.json", '{"keys": [],}')
     database = (project.path / project.env["PRAMANA_STORE"].strip() / "traces.db").read_bytes()
     project.write("cut short/traces.db", "").write_bytes(database[:10_000])
+    project.write("rotten/traces.db", "").write_bytes(database.replace(b"CREATE TABLE", b"CREATE \xa8ABLE"))
     done = project.pramana(*arguments, env=env, expect=code)
     [line] = done.stderr.splitlines()
     assert line.startswith("pramana: ") and cause in line and not done.stdout

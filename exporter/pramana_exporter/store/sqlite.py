@@ -97,3 +97,5 @@ class SQLite:
             yield
         except (sqlite3.Error, OSError) as error:
             raise UnavailableError(f"cannot use the store {self._path}: {error}") from error
+        except UnicodeDecodeError as error:  # SQLite's own message quotes the damaged bytes
+            raise UnavailableError(f"cannot use the store {self._path}: the file is damaged") from error
