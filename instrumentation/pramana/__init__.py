@@ -15,7 +15,10 @@ __all__ = ["agent", "areceive", "asend", "flush", "instrument", "receive", "run"
 _MODULES = {
     **dict.fromkeys(("areceive", "asend", "receive", "send"), "messages"),
     **dict.fromkeys(("flush", "instrument"), "startup"),
-    "agent": "agents", "run": "runs", "tool": "tools", "trace_id": "context",
+    "agent": "agents",
+    "run": "runs",
+    "tool": "tools",
+    "trace_id": "context",
 }
 
 

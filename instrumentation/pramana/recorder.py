@@ -166,7 +166,11 @@ class Recorder(Mode):
         pace = Pace.AT_ONCE
         if racing:
             loop = asyncio._get_running_loop()
-            pace = Pace.CROWDED if loop and getattr(loop, "_ready", True) else Pace.WAITED
+            pace = (
+                Pace.CROWDED
+                if loop and (getattr(loop, "_ready", True) or getattr(loop, "_stopping", True))
+                else Pace.WAITED
+            )
         return 4 * next(self._ticks) + pace
 
     def nested(self, step: int, trace_id: str) -> None:

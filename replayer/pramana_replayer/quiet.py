@@ -26,7 +26,8 @@ class Quiet:
 
 def is_quiet() -> bool:
     if _CAN_ASK:
-        return all(_sleeps(thread.native_id) for thread in threading.enumerate())
+        main = threading.main_thread()  # whose `native_id` is stale after a fork
+        return all(_sleeps(os.getpid() if thread is main else thread.native_id) for thread in threading.enumerate())
     before = process_time()
     sleep(0.002)
     return process_time() - before < 0.0003

@@ -155,7 +155,7 @@ class Turns:
                     wake()
 
     def _next_ready(self) -> Turn:
-        seen, since, idle_since = None, 0.0, 0.0
+        seen, since, idle = None, 0.0, 0.0
         while True:
             with self._changed:
                 turn = self._turns[self._at]
@@ -170,12 +170,12 @@ class Turns:
                 parked = max(self._parked.values(), default=0.0)
             now = monotonic()
             if seen is not turn:
-                seen, since, idle_since = turn, now, now
-            if now < self._busy_until or not is_quiet():
-                idle_since = now
+                seen, since, idle = turn, now, 0.0
+            # Counted in looks, not by the clock, which runs on while a busy machine leaves this process waiting.
+            idle = idle + _POLL if now >= self._busy_until and is_quiet() else 0.0
             is_wait = turn.step is None and turn is not self._turns[-1]
             patience = _IDLE_FOR_A_WAIT if is_wait else _IDLE_FOR_A_STEP + turn.delay + parked
-            if now - idle_since > patience or now - max(since, self._busy_until) > _BUSY + patience:
+            if idle > patience or now - max(since, self._busy_until) > _BUSY + patience:
                 if not is_wait:
                     self._stuck(turn.step)
                 self.passed(4 * turn.tick)

@@ -4,7 +4,7 @@ import os
 import pty
 
 READS = """
-import dataclasses, datetime, email.utils, json, logging, os, random, secrets, sys, time, uuid
+import dataclasses, datetime, email.utils, json, logging, os, random, secrets, sys, tempfile, time, uuid
 from datetime import date
 import pydantic, pramana
 
@@ -27,7 +27,7 @@ step()
 items = [object(), "b", "c", "d", "e"]
 random.shuffle(items)
 print(many, time.time_ns(), time.monotonic(), time.perf_counter(), time.strftime("%c %Z"))
-print(time.localtime(), time.ctime())
+print(time.localtime(), time.ctime(), tempfile.NamedTemporaryFile().name)
 print(date.today(), datetime.datetime.today(), datetime.datetime.now(datetime.UTC), email.utils.formatdate())
 print(random.randint(1, 10**30), random.gauss(0, 1), random.sample(range(10**6), 3), random.randbytes(4))
 print([item for item in items if isinstance(item, str)], random.Random().random(), secrets.choice([1, 2, 3, 4]))

@@ -74,6 +74,11 @@ async def task_group(seen):
 async def as_completed(seen):
     for next_done in asyncio.as_completed([fetch(name) for name in "abcde"]):
         seen.append(await next_done)
+    try:
+        for next_done in asyncio.as_completed([fetch(name) for name in "fghij"], timeout=0.003):
+            seen.append(await next_done)
+    except TimeoutError:
+        seen.append("timed out")
 
 
 async def first_completed(seen):
@@ -187,6 +192,14 @@ def workers(seen):
         jobs.put(name)
     for thread in started:
         thread.join()
+
+
+def loop_in_a_thread(seen):
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    for future in futures.as_completed([asyncio.run_coroutine_threadsafe(fetch(name), loop) for name in "abcd"]):
+        seen.append(future.result())
+    loop.call_soon_threadsafe(loop.stop)
 
 
 def sdk_threads(seen):

@@ -8,7 +8,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from pramana.call_site import asyncio_site, is_importing, read_site
-from pramana.context import Place, here
+from pramana.context import Place, Run, here
 from pramana.instrumentors.base import Instrumentor
 from pramana.seam import Wait
 
@@ -53,10 +53,11 @@ def _timer(absolute: bool) -> Callable[[Any], Callable[..., Any]]:
                 return original(loop, now if skip else when, callback, *args, context=context)
             wait = place.run.mode.wait("timer", place.lane, site, round(min(when - now, _NEVER), 4))
             if wait.live:
-                return original(loop, when, _settle, loop, wait, callback, args, context=context)
+                return original(loop, when, _settle, loop, place.run, wait, callback, args, context=context)
             context = context or copy_context()
             handle = original(loop, when + (_NEVER if wait.ended else _GRACE), callback, *args, context=context)
-            fire = partial(loop.call_soon_threadsafe, _fire, handle, callback, args, context=context)
+            strike = partial(_fire, loop, place.run, wait.value, handle, partial(callback, *args))
+            fire = partial(loop.call_soon_threadsafe, strike, context=context)
             wait.on_turn(fire, interrupts=not _only_wakes(callback))
             return handle
 
@@ -73,16 +74,19 @@ def _only_wakes(callback: Callable[..., Any]) -> bool:
     return getattr(callback, "__name__", "") in _WAKERS
 
 
-def _settle(loop: Any, wait: Wait, callback: Callable[..., Any], args: tuple[Any, ...]) -> None:
+def _settle(loop: Any, run: Run, wait: Wait, callback: Callable[..., Any], args: tuple[Any, ...]) -> None:
     # A timer that only resolves a future takes effect when its task wakes, and others may get in before that.
-    loop.call_soon(wait.settle) if _only_wakes(callback) else wait.settle()
+    loop.call_soon(wait.settle) if _only_wakes(callback) else wait.settle(len(run.lanes))
     callback(*args)
 
 
-def _fire(handle: Any, callback: Callable[..., Any], args: tuple[Any, ...]) -> None:
-    if not handle.cancelled():
+def _fire(loop: Any, run: Run, lanes: int | None, handle: Any, callback: Callable[[], Any]) -> None:
+    """`lanes` were going when it once fired. With more now, one has finished and is yet to tell its waiter."""
+    if lanes is not None and len(run.lanes) > lanes:
+        loop.call_soon(_fire, loop, run, None, handle, callback)
+    elif not handle.cancelled():
         handle.cancel()
-        callback(*args)
+        callback()
 
 
 class SleepInstrumentor(Instrumentor):

@@ -40,18 +40,23 @@ class _InOrder(set[Any]):
         return item
 
 
-def _names(futures: Iterable[Any]) -> list[str]:
-    return [lanes[future].id if future in lanes else "" for future in futures]
+def _names(futures: Iterable[Any]) -> dict[Any, str]:
+    """By lane, else by place, which in a set is none."""
+    ordered = not isinstance(futures, set | frozenset)
+    return {f: lanes[f].id if f in lanes else f"#{place}" * ordered for place, f in enumerate(futures)}
 
 
-def _recorded_split(futures: set[Any], value: list[list[str]]) -> tuple[_InOrder, _InOrder]:
+def _split(names: dict[Any, str], done: Iterable[Any], pending: Iterable[Any]) -> list[list[str]]:
+    return [[names[future] for future in done], [names[future] for future in pending]]
+
+
+def _recorded_split(names: dict[Any, str], value: list[list[str]]) -> tuple[_InOrder, _InOrder]:
     """A future that the recording does not name is taken as it is now."""
     done, pending = value
     places = {name: place for place, name in enumerate(done + pending) if name}
-    named = sorted(zip(_names(futures), futures, strict=True), key=lambda pair: places.get(pair[0], len(places)))
-    finished = [future for name, future in named if (places[name] < len(done) if name in places else future.done())]
-    ended = _InOrder(finished)
-    return ended, _InOrder([future for _, future in named if future not in ended])
+    futures = sorted(names, key=lambda future: places.get(names[future], len(places)))
+    ended = _InOrder([f for f in futures if (places[names[f]] < len(done) if names[f] in places else f.done())])
+    return ended, _InOrder([future for future in futures if future not in ended])
 
 
 def _async_wait(original: Any) -> Callable[..., Any]:
@@ -60,12 +65,13 @@ def _async_wait(original: Any) -> Callable[..., Any]:
         usable = isinstance(fs, Iterable) and not asyncio.isfuture(fs) and fs and all(map(asyncio.isfuture, fs))
         if not usable or (race := _begin("asyncio.wait", sys._getframe().f_back, kwargs.get("timeout"))) is None:
             return await original(fs, **kwargs)
+        names = _names(fs)
         if race.live:
             done, pending = await original(fs, **kwargs)
-            race.settle([_names(done), _names(pending)])
+            race.settle(_split(names, done, pending))
             return done, pending
         await race.await_()
-        done, pending = _recorded_split(set(fs), race.value)
+        done, pending = _recorded_split(names, race.value)
         if not all(future.done() for future in done):
             await original(done)
         return done, pending
@@ -77,12 +83,13 @@ def _futures_wait(original: Any) -> Callable[..., Any]:
     def wait(fs: Any, timeout: float | None = None, return_when: str = "ALL_COMPLETED") -> Any:
         if (race := _begin("futures.wait", sys._getframe().f_back, timeout)) is None:
             return original(fs, timeout, return_when)
+        names = _names(fs)
         if race.live:
-            result = original(fs, timeout, return_when)
-            race.settle([_names(result.done), _names(result.not_done)])
+            result = original(names, timeout, return_when)
+            race.settle(_split(names, *result))
             return result
         race.wait()
-        done, pending = _recorded_split(set(fs), race.value)
+        done, pending = _recorded_split(names, race.value)
         return original(done)._replace(done=done, not_done=pending)
 
     return wait
@@ -90,7 +97,7 @@ def _futures_wait(original: Any) -> Callable[..., Any]:
 
 def _as_completed(original: Any) -> Callable[..., Any]:
     def as_completed(fs: Any, timeout: float | None = None) -> Iterator[Any]:
-        left = {future: name for future in dict.fromkeys(fs) for name in _names([future])}
+        left = _names(fs)
         by_name = {name: future for future, name in left.items() if name}
         real = original(list(left), timeout)
         while left:
