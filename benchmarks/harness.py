@@ -1,6 +1,7 @@
 """What the benchmarks share: environments for the peers, a clean environment to run in, and a meter for commands."""
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -63,6 +64,17 @@ def meter(*command, cwd=None, **settings):
     if done.returncode:
         raise RuntimeError(f"{' '.join(metered[4:])} ended with {done.returncode}:\n{done.stderr[-2000:]}")
     return Used(*map(float, done.stdout.split()), time.perf_counter() - began)
+
+
+def children_seconds():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def cpu_seconds(work):
+    """Of the processes that it runs."""
+    before = children_seconds()
+    work()
+    return children_seconds() - before
 
 
 def size_of(folder):

@@ -44,9 +44,9 @@ def under(line, unit, ours, limit):
 
 def recording_targets(figures):
     for case, added in figures["added_cpu_us"].items():
-        if len(added) == 2:
-            yield under(f"Added CPU: {case}", "µs", added[OURS], 1)
-        else:
+        if case == "a library's read":
+            yield under("Added CPU: a clock read that is no part of a run", "µs", added[OURS], 1)
+        elif "pramana-sdk" in added:
             yield beside(f"Added CPU: {case}", "µs", added, 2 if "turns" in case else 3 if "tool" in case else 50)
     for turns, times in ((20, 10), (200, 50)):
         disk = figures["disk_bytes"][f"model call, {turns} turns"]
@@ -61,7 +61,12 @@ def growth_targets(figures):
     disk = figures["disk_bytes_per_turn"]
     yield under("Disk for a turn: at 2,000 turns over 200", "times", disk["2000 turns"] / disk["200 turns"], 1.1)
     for case, megabytes in figures["resident_megabytes"].items():
-        yield under(f"Memory growth, last half of a million decisions: {case}", "MB", megabytes[-1] - megabytes[4], 5)
+        yield under(
+            f"Peak memory, second half of a million decisions over the first: {case}",
+            "MB",
+            max(megabytes[5:]) - max(megabytes[:5]),
+            5,
+        )
 
 
 def corpus_targets(figures):
