@@ -16,8 +16,6 @@ import httpx2
 import pramana
 
 tickets = itertools.count()
-client = httpx2.Client(base_url=os.environ["ANTHROPIC_BASE_URL"])
-trust = httpx2.create_ssl_context()
 
 
 @pramana.tool
@@ -139,7 +137,7 @@ async def streams(seen):
                 seen.append((name, len(line)))
         seen.append((await http.post("/v1/chat/completions", json={"model": "m"})).json()["id"])
 
-    async with httpx2.AsyncClient(base_url=client.base_url, verify=trust) as http:
+    async with httpx2.AsyncClient(base_url=os.environ["ANTHROPIC_BASE_URL"]) as http:
         await asyncio.gather(*(one(http, name) for name in "abc"))
 
 
@@ -207,7 +205,7 @@ def sdk_threads(seen):
     import openai
 
     options = {"model": "m", "messages": [], "max_tokens": 9}
-    calls = (openai.OpenAI(http_client=client).chat.completions, anthropic.Anthropic(http_client=client).messages)
+    calls = (openai.OpenAI().chat.completions, anthropic.Anthropic().messages)
     with futures.ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda call: seen.append(call.create(**options).id), calls * 3))
 
