@@ -10,7 +10,7 @@ from support.comparing import model_diff
 
 APP = """
     import logging, os, socket, sqlite3
-    from fastapi import Depends, FastAPI, Header, HTTPException
+    from fastapi import Depends, FastAPI, Header, HTTPException, Request
     from fastapi.concurrency import run_in_threadpool
     from opentelemetry import propagate, trace
     from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
@@ -56,6 +56,14 @@ APP = """
 
     @app.get("/health")
     def health(): ...
+
+    @pramana.tool
+    def check(user, typed): ...
+
+    @app.post("/login")
+    async def login(request: Request):
+        given = await (request.json() if "json" in request.headers["content-type"] else request.form())
+        check(given["user"], given["newPassword"])
 
     @app.post("/chat", dependencies=[Depends(user_of)])
     async def chat():
@@ -106,6 +114,19 @@ def test_a_service_replays_and_compares_without_touching_its_database(project, m
     assert "`baseline set`" in project.pramana("rebaseline", "chat", "--entry", "app:app", expect=1).stderr
     project.edit("app.py", "Depends(user_of)", "Depends(unwrapped)")
     assert "answered with status 401" in replays(traces[:1], expect=1).stderr
+
+
+def test_a_password_in_a_body_is_not_recorded(project, serve, complete, replays):
+    project.write("app.py", APP)
+    forms = [{"user": "lovelace", "newPassword": password} for password in ('hunter2 "é" & more', "hunter2")]
+    with serve("uvicorn app:app --port {port}") as client:
+        for form in forms:
+            for way in ({"json": form}, {"data": form}, {"data": form, "files": {"photo": b"x"}}):
+                assert client.post("/login", **way).status_code == 200
+        traces = complete(6)
+    stored = project.stored_bytes()
+    assert (b"hunter2" in stored, b"lovelace" in stored) == (False, True)
+    assert replays(traces[:3]).verdicts == ["exact"] * 3
 
 
 @pytest.mark.parametrize("large", [False, True])

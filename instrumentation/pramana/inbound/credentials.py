@@ -6,7 +6,7 @@ A client chooses its own cookies, so if they were masked in every run, any clien
 import os
 import re
 from base64 import b64decode
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import unquote_plus
@@ -29,6 +29,12 @@ _VARIABLE = re.compile(rb"\[\[env:[^\]]+\]\]")
 _PLAIN = re.compile(r"[\w.~-]+", re.ASCII)  # spelled the same everywhere
 _SCHEME = re.compile(r"(\w+ +)?(.*)", re.DOTALL)
 _QUERY_FIELD = re.compile(r"(^|[?#&])([^=?#&]+)=([^#&]*)")
+_PASSWORD = rb"(?P<name>[\w.-]{0,40}passw(?:or)?d(?:[_-]?(?:\d|confirm(?:ation)?))?)"
+_PASSWORD_FIELDS: dict[str, tuple[bytes, Callable[[bytes], str]]] = {  # by content type, with how a value is spelled
+    "multipart": (rb'name="%s"\r\n\r\n(?P<value>[^\r]+)', bytes.decode),
+    "urlencoded": (rb"(?:^|&)%s=(?P<value>[^&]+)", lambda value: unquote_plus(value.decode())),
+    "": (rb'"%s"\s*:\s*"(?P<value>(?:[^"\\]|\\.)++)"', lambda value: orjson.loads(b'"%s"' % value)),
+}
 
 Headers = Iterable[tuple[str, str]]
 
@@ -74,6 +80,25 @@ class Credentials:
             return f"{found[1]}{found[2]}={self._hide(value, certain=True)}"
 
         return _QUERY_FIELD.sub(field, query)
+
+    def body(self, body: bytes, content_type: str) -> bytes:
+        """Without the values of a form's or a JSON body's password fields."""
+        if b"assw" not in body and b"ASSW" not in body:
+            return body
+        is_json = body.lstrip()[:1] in (b"{", b"[")  # curl sends it as a form unless it is told otherwise
+        pattern, decode = next(
+            way for kind, way in _PASSWORD_FIELDS.items() if kind in ("" if is_json else content_type.lower())
+        )
+
+        def field(found: re.Match[bytes]) -> bytes:
+            if found["name"].decode().lower() in self.keep:
+                return found[0]
+            with suppress(ValueError):
+                self._hide(decode(found["value"]), certain=True)
+            start, end = found.span("value")
+            return body[found.start() : start] + PLACEHOLDER.encode() + body[end : found.end()]
+
+        return re.sub(pattern % _PASSWORD, field, body, flags=re.I)
 
     def _header(self, name: str, value: str) -> str:
         if name == "cookie":

@@ -16,6 +16,7 @@ from pramana.inbound.credentials import Credentials, Headers
 from pramana.runs import Running
 from pramana.seam import Opening, Source
 from pramana_proto.errors import UnrecordableError
+from pramana_proto.limits import MIB
 from pramana_proto.reads import Site
 from pramana_proto.words import Kind, RunKind
 
@@ -68,6 +69,8 @@ class Request(Running):
                 self._pieces.append(len(piece))
             self._whole = last
             if last:
+                if self.received.size <= MIB and "content-encoding" not in self.headers:
+                    self._body()  # now, since the first step's arguments are captured before the request is
                 self._record_late_body()
 
     def responded(self, status: int, headers: Headers) -> None:
@@ -91,6 +94,7 @@ class Request(Running):
 
     def _body(self) -> dict[str, Any]:
         body = self._read(self.received, self.headers, "request")
+        body = self._credentials.body(body, self.headers.get("content-type", ""))
         return {"body": body, "whole": self._whole, "asking": self.asking, "pieces": self._pieces}
 
     def _record_late_body(self) -> None:
