@@ -40,6 +40,13 @@ def test_a_whole_trace(run, trace, tmp_path):
     assert json.loads(run("pramana-verify new/run.bundle --pubkey other.pub --json", 1).out)["valid"] is False
 
 
+def test_several_traces_are_summed_up(run, store, trace):
+    store.add(TraceBuilder().add("gap", detail="the disk was full").tool("refund", {}, "done").entries)
+    run("pramana export --all --key me.key --out all")
+    words = run("pramana-verify all --pubkey me.pub").out
+    assert words.endswith("2 traces in all: 1 partial, 1 with gaps, 0 with payloads left out\n")
+
+
 def test_every_range_stands_alone(store, trace, tmp_path):
     whole = payloads(export(store, tmp_path / "whole", trace))
     for first in (None, *range(1, 7)):

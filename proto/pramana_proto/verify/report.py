@@ -21,8 +21,13 @@ def in_words(path: str, found: Findings) -> Iterator[str]:
         yield f"OK {path}: an unsigned decision record, {found.digest}"
     if found.signed_at:
         yield f"  signed at {found.signed_at}, by the signer's own clock"
+    count = partial = gapped = withheld = 0
     for trace in found.traces:
         yield from _range(trace)
+        count, partial = count + 1, partial + bool(trace.first or not trace.reaches_end)
+        gapped, withheld = gapped + bool(trace.gaps), withheld + bool(trace.withheld)
+    if count > 1:
+        yield f"  {count} traces in all: {partial} partial, {gapped} with gaps, {withheld} with payloads left out"
     if about := found.comparison:
         yield f"  comparison {about['id']}" + (f" of the change {about['change_id']}" if about["change_id"] else "")
         counts = ", ".join(f"{count} {outcome}" for outcome, count in about["counts"].items() if count)
