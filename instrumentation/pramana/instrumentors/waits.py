@@ -5,10 +5,11 @@ import queue
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from traceback import walk_tb
 from types import FrameType, ModuleType
 from typing import Any
 
-from pramana.call_site import asyncio_site
+from pramana.call_site import ASYNCIO, asyncio_site, helper, role_of
 from pramana.context import here
 from pramana.instrumentors.base import Instrumentor
 from pramana.instrumentors.tasks import lanes
@@ -77,6 +78,51 @@ def _async_wait(original: Any) -> Callable[..., Any]:
         return done, pending
 
     return wait
+
+
+class _Arrivals:
+    """What `asyncio.as_completed` gives when it has a timeout, which may beat results that are already there."""
+
+    def __init__(self, real: Any) -> None:
+        self._real = real
+
+    def __iter__(self) -> "_Arrivals":
+        return self
+
+    def __next__(self) -> Any:
+        return _arrival(next(self._real))
+
+    def __aiter__(self) -> "_Arrivals":
+        aiter(self._real)  # an error before Python 3.13
+        return self
+
+    def __anext__(self) -> Any:
+        return _arrival(anext(self._real))
+
+
+async def _arrival(real: Any) -> Any:
+    race = _begin("as_completed", sys._getframe().f_back) or Wait()
+    if not race.live and race.value == _TIMED_OUT:
+        real.close()
+        await race.await_()
+        raise TimeoutError
+    try:
+        return await real
+    except TimeoutError as error:
+        # Its own, and not one that a task raised, if it comes from asyncio's frames alone.
+        if race.live and all(role_of(frame) is ASYNCIO for frame, _ in list(walk_tb(error.__traceback__))[1:]):
+            race.settle(_TIMED_OUT)
+        raise
+
+
+def _async_as_completed(original: Any) -> Callable[..., Any]:
+    def as_completed(fs: Any, *, timeout: float | None = None) -> Any:
+        real = original(fs, timeout=timeout)
+        return real if timeout is None or here() is None else _Arrivals(real)
+
+    for function in (as_completed, _Arrivals.__next__, _arrival):
+        helper(function)
+    return as_completed
 
 
 def _futures_wait(original: Any) -> Callable[..., Any]:
@@ -166,6 +212,7 @@ class AsyncioWaitInstrumentor(Instrumentor):
 
     def patch(self, module: ModuleType) -> None:
         self.wrap(module, "wait", _async_wait)
+        self.wrap(module, "as_completed", _async_as_completed)
 
 
 class FuturesWaitInstrumentor(Instrumentor):
