@@ -12,29 +12,14 @@ from urllib.parse import quote, unquote
 import orjson
 
 from pramana.context import current
-from pramana_proto.credential_names import KEY_ENDINGS
+from pramana_proto.credential_names import KEY_ENDINGS, is_credential_variable
 
 SHORTEST_CREDENTIAL = 8
 MOST_SECRETS = 4096  # drawn tokens and header values that are remembered; the oldest go first
-_CREDENTIAL_NAME = re.compile(
-    r"(?:(?:^|_)(?:KEYS?|TOKEN|PASS|PAT|AUTH|AUTHORIZATION|CREDENTIALS?|COOKIE|DSN|KEY_ID|CONNECTION_STRING)|_PWD|APIKEY)"
-    r"(?:_\d+|_PROD|_DEV|_TEST)?$|SECRET|PASSWORD|PASSWD|API_KEY|BEARER",
-    re.IGNORECASE,
-)
-_NOT_THE_SECRET = re.compile(r"_(?:FILE|PATH|DIR|NAME|URL|ARN|ENABLED|LENGTH)$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"^[\w+.-]+://[^:/@\s]*:([^@\s]+)@")
 _PLACEHOLDER = re.compile(rb"\[\[(?:secret|env)[-:][\w:.-]+\]\]|(?<![\w.])9000000000\d{8}(?!\w)")
 _FEW = 24  # up to this many long forms, searching for each is quicker than the index
 _GRAM = 8
-
-
-def is_credential_name(name: str) -> bool:
-    return (
-        name.isascii()
-        and name.isidentifier()
-        and bool(_CREDENTIAL_NAME.search(name))
-        and not _NOT_THE_SECRET.search(name)
-    )
 
 
 class Placeholders:
@@ -119,7 +104,7 @@ class Placeholders:
                 label, secrets = self._aliases.get(name, name), []
                 if password := _URL_PASSWORD.match(value):
                     label, secrets = f"{name}:password", [password[1], unquote(password[1])]
-                elif value and is_credential_name(name):
+                elif value and is_credential_variable(name):
                     by_value.setdefault(value, []).append(name)
                     secrets = [value.strip()]
                 for secret in secrets:

@@ -15,6 +15,7 @@ from pramana.capture import Snapshot, within_limit
 from pramana.context import IMPORTING, NOWHERE, Lane, Run
 from pramana.held import Held
 from pramana.placeholders import secrets
+from pramana.prologue import MOST_IMPORT_READS, Prologue, Row
 from pramana.seam import Call, Captured, Mode, Opening, Source, Ticket, Wait
 from pramana.twins import Twins
 from pramana_proto import attributes as a
@@ -26,12 +27,9 @@ from pramana_proto.words import IMPORT_LANE, ROOT_LANE, Event, Kind, Outcome, Pa
 
 LONG_PROCESS_RUN = 20_000  # steps
 _READS_PER_SPAN = 2_000
-_MOST_IMPORT_READS = 10_000
-_MOST_EARLY_READS = 200
 _END_FIELDS = {field: name for name, field in a.FIELDS.items()}
 
 F = TypeVar("F", bound=Callable[..., Any])
-Row = tuple[str, str, Site, str, int, Any, int]
 
 
 class Pipeline(Protocol):
@@ -50,10 +48,7 @@ class Recording:
     def __init__(self, pipeline: Pipeline, settings: dict[str, Any]) -> None:
         self.pipeline = pipeline
         self.settings = settings  # attributes of every opening record
-        # Reads made on import, and the first of the script itself: module constants, which every run may use.
-        self.prologue: list[Row] = []
-        self.prologue_overflowed = False
-        self.early_reads_left = _MOST_EARLY_READS  # none once another run has begun
+        self.prologue = Prologue()
         self.prelude = ""  # the process's own trace, if it has one: it holds the steps taken at start-up
 
     def open(self, opening: Opening, run: Run) -> Mode:
@@ -83,12 +78,12 @@ class Recorder(Mode):
         self.trace_id = urandom(16).hex()
         self._recording, self._opening, self._run = recording, opening, run
         self.lanes = run.lanes  # that are going beside the root
-        self._started = time_ns()
+        self._prologue, self._started = recording.prologue, time_ns()
         self._lock = threading.RLock()
         self._ticks, self._steps, self._waits = count(1), count(1), count(1)
         self._reads: list[Row] = []
         if opening.kind is not RunKind.SCRIPT:
-            recording.early_reads_left = 0
+            recording.prologue.early_reads_left = 0
         self._input_size = 0  # of those reads
         self._copied = 0  # of the prologue
         self._unfinished: dict[int, _Step] = {}
@@ -148,7 +143,7 @@ class Recorder(Mode):
             tree = Snapshot().take(value)
         lane.active = True
         self._add_read((kind, name, site, lane.id, lane.epoch, tree, 0))
-        if lane is IMPORTING or (self._recording.early_reads_left and lane.id == ROOT_LANE and kind is not Kind.INPUT):
+        if lane is IMPORTING or (self._prologue.early_reads_left and lane.id == ROOT_LANE and kind is not Kind.INPUT):
             self._remember((kind, name, site, IMPORT_LANE, 0, tree, 0), imported=lane is IMPORTING)
         return value
 
@@ -303,19 +298,12 @@ class Recorder(Mode):
             del self._reads[: len(batch)]  # not cleared: other threads may be adding to it
             self._emit(Event.READS, {}, within_limit(reads.pack(batch)))
 
-    def _remember(self, row: Row, *, imported: bool) -> None:
-        self._recording.early_reads_left -= not imported
-        if len(self._recording.prologue) < _MOST_IMPORT_READS:
-            self._recording.prologue.append(row)
-        else:
-            self._recording.prologue_overflowed = True
-
     def _copy_prologue(self) -> None:
         """At the start, and again at the end for modules that were first imported during the run."""
         if self._opening.kind is not RunKind.SCRIPT:
-            if self._recording.prologue_overflowed and not self._copied:
-                self.gap(f"modules made more than {_MOST_IMPORT_READS} clock and random reads on import")
-            rows = self._recording.prologue[self._copied :]
+            if self._prologue.overflowed and not self._copied:
+                self.gap(f"modules made more than {MOST_IMPORT_READS} clock and random reads on import")
+            rows = self._prologue.rows[self._copied :]
             self._copied += len(rows)
             self._reads += rows
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 
 import click
 
-from pramana_cli.text import one_line
 from pramana_cli.views.wording import counted
 from pramana_proto.errors import UsageError
+from pramana_proto.text import one_line
 from pramana_replayer.compare.comparison import Options
 from pramana_replayer.compare.survey import Survey
 

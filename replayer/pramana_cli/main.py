@@ -7,8 +7,8 @@ from importlib import import_module
 
 import click
 
-from pramana_cli.text import inert
 from pramana_proto.errors import PramanaError
+from pramana_proto.text import inert
 
 # Each is `command` in the module of that name under `pramana_cli.commands`.
 COMMANDS = {

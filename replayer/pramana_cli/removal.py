@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import click
 
-from pramana_cli.text import one_line
 from pramana_exporter.store import Filter, Store
 from pramana_exporter.store.removal import baselines_naming
 from pramana_proto.errors import UsageError
+from pramana_proto.text import one_line
 from pramana_replayer.refs import select
 
 

@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from pramana.placeholders import is_credential_name
+from pramana_proto.credential_names import is_credential_variable
 from pramana_proto.errors import UsageError
 from pramana_proto.trace import Trace
 
@@ -89,6 +89,6 @@ def environment(trace: Trace, target: Target, *, stand_in_credentials: bool = Tr
         found["TZ"] = opening.timezone
     for number, group in enumerate(trace.credentials if stand_in_credentials else ()):
         # SDKs refuse to start without a key. The trace chooses only among names that look like one.
-        for name in filter(is_credential_name, group.split(",")):
+        for name in filter(is_credential_variable, group.split(",")):
             found[name] = found.get(name) or f"not-needed-in-a-replay-{number:03}"
     return found

@@ -5,7 +5,8 @@ import secrets as real_secrets
 
 import pytest
 
-from pramana.placeholders import Placeholders, is_credential_name
+from pramana.placeholders import Placeholders
+from pramana_proto.credential_names import is_credential_variable
 from support.model import Raw, Say
 from support.project import KEYS
 
@@ -141,7 +142,7 @@ def test_which_variables_are_credentials():
         "KEY_FILE",
         "PATH",
     ]
-    assert [name for name in credentials + others if is_credential_name(name)] == credentials
+    assert [name for name in credentials + others if is_credential_variable(name)] == credentials
 
 
 def test_keys_that_a_run_is_given_by_name(project):

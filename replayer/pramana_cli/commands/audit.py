@@ -8,11 +8,11 @@ import orjson
 
 from pramana_cli.evidence import PATH, authorities, pubkeys
 from pramana_cli.selection import current_store
-from pramana_cli.text import one_line
 from pramana_exporter.evidence.audit import Audit, audit, read_witness
 from pramana_proto.checkpoint import Checkpoint
 from pramana_proto.errors import UsageError
 from pramana_proto.keys import read_public_keys
+from pramana_proto.text import one_line
 from pramana_proto.timestamps import read_authorities
 from pramana_proto.verify import Trust
 from pramana_proto.verify.report import counted

@@ -5,11 +5,11 @@ import click
 import orjson
 
 from pramana_cli.selection import current_store, filters
-from pramana_cli.text import one_line
 from pramana_cli.views.wording import counted, moment
 from pramana_exporter.store import Filter
 from pramana_exporter.store.baselines import Baselines, Version
 from pramana_proto.errors import UsageError
+from pramana_proto.text import one_line
 from pramana_replayer import baselines
 from pramana_replayer.baseline_file import names_a_file
 from pramana_replayer.refs import baseline_name, resolve, select

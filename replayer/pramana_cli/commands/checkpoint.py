@@ -5,10 +5,10 @@ import click
 
 from pramana_cli.evidence import PATH, authorities
 from pramana_cli.selection import current_store
-from pramana_cli.text import one_line
 from pramana_exporter.evidence.checkpoints import make_checkpoint
 from pramana_proto.errors import UsageError
 from pramana_proto.keys import read_private_key
+from pramana_proto.text import one_line
 from pramana_proto.timestamps import read_authorities
 from pramana_proto.verify.report import counted
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 import click
 
 from pramana_cli.selection import current_store
-from pramana_cli.text import one_line
 from pramana_exporter.settings import Settings
+from pramana_proto.text import one_line
 from pramana_replayer.checks import Check, Level
 from pramana_replayer.checks.installation import installation
 from pramana_replayer.checks.replayability import replayability

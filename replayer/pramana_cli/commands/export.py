@@ -4,13 +4,13 @@ import click
 
 from pramana_cli.evidence import PATH
 from pramana_cli.selection import current_store, filters
-from pramana_cli.text import one_line
 from pramana_exporter.evidence.excerpt import Scope
 from pramana_exporter.evidence.export import Exported, Format, export_comparison, export_traces
 from pramana_exporter.store import Filter, Store
 from pramana_exporter.store.comparisons import Comparisons, StoredComparison
 from pramana_proto.errors import UsageError
 from pramana_proto.keys import read_private_key
+from pramana_proto.text import one_line
 from pramana_proto.verify.report import counted
 from pramana_replayer.refs import id_digits, resolve, select
 

@@ -4,9 +4,9 @@ import click
 
 from pramana_cli.evidence import PATH, pubkeys
 from pramana_cli.selection import current_store
-from pramana_cli.text import one_line
 from pramana_exporter.evidence.imports import import_bundle, verified
 from pramana_proto.keys import read_public_keys
+from pramana_proto.text import one_line
 from pramana_proto.verify import Trust
 
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import click
 
 from pramana_cli.evidence import PATH
-from pramana_cli.text import one_line
 from pramana_exporter.evidence.keys import key_paths, make_key
 from pramana_proto.keys import key_id, key_set, read_public_keys
+from pramana_proto.text import one_line
 
 command = click.Group("keys", help="Make and publish signing keys.")
 

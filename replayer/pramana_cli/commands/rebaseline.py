@@ -5,9 +5,9 @@ import click
 
 from pramana_cli.selection import current_store
 from pramana_cli.targets import TakesTarget
-from pramana_cli.text import one_line
 from pramana_cli.views.wording import counted
 from pramana_proto.errors import UsageError
+from pramana_proto.text import one_line
 from pramana_replayer import baselines, rebaselining
 from pramana_replayer.baseline_file import names_a_file
 from pramana_replayer.refs import Selected, baseline_traces

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import click
 
-from pramana_cli.text import inert
 from pramana_exporter.receiver.server import Address, Options, Tls, serve
 from pramana_exporter.settings import Settings
 from pramana_proto.errors import UsageError
 from pramana_proto.keys import WELL_KNOWN_PATH, key_set, read_public_keys
+from pramana_proto.text import inert
 
 # Not OTLP's usual ports, which a Collector on the same machine has taken.
 GRPC, HTTP = "127.0.0.1:14317", "127.0.0.1:14318"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pramana_cli.reports.comparison_outline import MOST_PROSE, facts, finding_lines, prose_lines
 from pramana_cli.reports.markup import Case, junit_document
-from pramana_cli.text import one_line
+from pramana_proto.text import one_line
 from pramana_replayer.compare.comparison import Comparison
 from pramana_replayer.compare.gate import meets
 from pramana_replayer.compare.outcomes import Outcome, TraceComparison

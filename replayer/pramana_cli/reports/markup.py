@@ -8,7 +8,7 @@ from xml.sax.saxutils import quoteattr
 
 import msgspec
 
-from pramana_cli.text import one_line
+from pramana_proto.text import one_line
 
 COMMENT_ROOM = 60_000  # characters; GitHub refuses a comment of more than 65,536
 _NOT_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}  # the other such characters are already spelled out

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pramana_cli.reports import markup, replay_report
 from pramana_cli.reports.files import Formats
-from pramana_cli.text import one_line
+from pramana_proto.text import one_line
 from pramana_replayer.results import Results, cause
 from pramana_replayer.verdicts import Replayed, Verdict
 

@@ -6,8 +6,8 @@ from itertools import groupby
 
 import orjson
 
-from pramana_cli.text import one_line
 from pramana_cli.views.wording import counted
+from pramana_proto.text import one_line
 from pramana_replayer.results import Results
 from pramana_replayer.target import Target
 from pramana_replayer.verdicts import Divergence, Replayed, Verdict

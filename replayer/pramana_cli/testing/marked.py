@@ -24,10 +24,10 @@ from pramana.context import ONE_RUN
 from pramana_cli.pytest_plugin import MARKER, TEST
 from pramana_cli.reports import replay_report
 from pramana_cli.testing.inside import ASKED, REPORTS, name_in_file
-from pramana_cli.text import inert
 from pramana_exporter.settings import pinned_hash_seed
 from pramana_exporter.store import open_store
 from pramana_proto.errors import PramanaError, UsageError
+from pramana_proto.text import inert
 from pramana_replayer import baseline_file, baselines, recording
 from pramana_replayer.corpus import Corpus, Pace
 from pramana_replayer.refs import Selected

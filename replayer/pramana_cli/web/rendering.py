@@ -8,10 +8,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from pramana_cli.text import inert
 from pramana_cli.views import wording
 from pramana_cli.views.comparison import MEANINGS, sides_of
 from pramana_cli.views.marking import marked
+from pramana_proto.text import inert
 
 _STYLE, _SCRIPT = ((files(__package__) / "templates" / name).read_text("utf-8") for name in ("style.css", "keys.js"))
 POLICY = (

@@ -13,7 +13,7 @@ from rich.color import ColorSystem
 from rich.style import Style
 from rich.text import Text
 
-from pramana_cli.text import inert
+from pramana_proto.text import inert
 
 Piece = str | tuple[str, str]  # text, or text and its style
 COLOURS = {"model": "blue", "tool": "green", "message": "magenta", "gap": "bold red", "note": "yellow"}
