@@ -23,7 +23,7 @@ from pramana_proto import reads
 from pramana_proto.limits import MAX_STEPS, MIB
 from pramana_proto.reads import Site
 from pramana_proto.warning import warn_once
-from pramana_proto.words import IMPORT_LANE, ROOT_LANE, Event, Kind, Outcome, Pace, RunKind
+from pramana_proto.words import ROOT_LANE, Event, Kind, Outcome, Pace, RunKind
 
 LONG_PROCESS_RUN = 20_000  # steps
 _READS_PER_SPAN = 2_000
@@ -144,7 +144,7 @@ class Recorder(Mode):
         lane.active = True
         self._add_read((kind, name, site, lane.id, lane.epoch, tree, 0))
         if lane is IMPORTING or (self._prologue.early_reads_left and lane.id == ROOT_LANE and kind is not Kind.INPUT):
-            self._remember((kind, name, site, IMPORT_LANE, 0, tree, 0), imported=lane is IMPORTING)
+            self._prologue.remember(kind, name, site, tree, imported=lane is IMPORTING)
         return value
 
     def wait(self, name: str, lane: Lane, site: Site, delay: float | None = None) -> Wait:
