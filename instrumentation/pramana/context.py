@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import NamedTuple
 from zlib import crc32
 
-from pramana.seam import Captured, Driver, Mode, Opening
+from pramana.seam import Captured, Driver, Mode, Opening, Wait
 from pramana_proto.reads import Site
 from pramana_proto.words import IMPORT_LANE, ROOT_LANE, Outcome, RunKind
 
@@ -19,7 +19,7 @@ _LONGEST_LANE = 240
 class Lane:
     """One task or one thread work item. Its id is its parent's, what it runs, and a count of those: `main/fetch#2`."""
 
-    __slots__ = ("_children", "active", "backing_off", "direct", "epoch", "id", "lineage", "site")
+    __slots__ = ("_children", "active", "backing_off", "direct", "epoch", "handover", "id", "lineage", "site")
 
     def __init__(self, id: str, site: Site = NOWHERE, *, direct: bool = False) -> None:
         self.id = id
@@ -29,6 +29,7 @@ class Lane:
         self.active = False  # it has made a decision
         self.backing_off = False  # it was just served a failure, so a library's sleep is a retry's
         self.lineage: tuple[object, ...] = (object(),)  # stands for its nearest ancestors and, last, for itself
+        self.handover: list[Wait] | None = None  # its last wait goes here, if an event loop is to settle it
         self._children: dict[str, int] = {}
 
     def spawn(self, name: str, site: Site, *, direct: bool) -> "Lane":
@@ -93,6 +94,7 @@ class _WorkItem(threading.local):
     """A thread's own lane. Executors copy the submitter's context over it, so a context variable cannot hold it."""
 
     lane: Lane | None = None
+    handover: list[Wait] | None = None  # for the work that this thread is submitting
 
 
 NO_INPUT = Captured(b"{}")

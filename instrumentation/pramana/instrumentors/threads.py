@@ -1,5 +1,6 @@
 """Each thread, and each work item of an executor, is a lane and inherits its run."""
 
+import asyncio
 import sys
 import threading
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from pramana.call_site import APPLICATION, role_of, step_site
 from pramana.context import NOWHERE, Place, current, here, work_item
 from pramana.instrumentors.base import Instrumentor
 from pramana.instrumentors.tasks import lanes, spawn
+from pramana.seam import Wait
 
 _POOLS = ("concurrent.futures", "multiprocessing", "anyio")
 
@@ -23,15 +25,35 @@ def _in_lane(place: Place, work: Callable[..., Any], /, *args: Any, **kwargs: An
     finally:
         current.reset(token)
         work_item.lane = outer
-        take_turn(place)  # who finishes first decides what joins and futures see
+        take_turn(place, last=True)  # who finishes first decides what joins and futures see
         place.run.lane_ended(place.lane)
 
 
-def take_turn(place: Place) -> None:
+def take_turn(place: Place, *, last: bool = False) -> None:
     """A point that threads pass in the same order in a replay."""
     if place.lane.active and not place.hidden and not place.run.ended:
         wait = place.run.mode.wait("finish", place.lane, NOWHERE)
-        wait.settle() if wait.live else wait.wait()
+        if not wait.live:
+            if wait.ended:
+                wait.wait()
+        elif last and place.lane.handover is not None:
+            place.lane.handover.append(wait)
+        else:
+            wait.settle()
+
+
+def _run_in_executor(original: Any) -> Callable[..., Any]:
+    def run_in_executor(*args: Any, **kwargs: Any) -> Any:
+        """Work that a task waits for takes its turn as the loop hears of it, since it may be overtaken till then."""
+        work_item.handover = handover = list[Wait]()
+        try:
+            future = original(*args, **kwargs)
+        finally:
+            work_item.handover = None
+        future.add_done_callback(lambda _: handover and handover.pop().settle())
+        return future
+
+    return run_in_executor
 
 
 def _start(original: Any) -> Callable[..., Any]:
@@ -61,6 +83,7 @@ def _submit(original: Any) -> Callable[..., Any]:
             return original(self, fn, *args, **kwargs)
         work = args[0] if args and type(getattr(fn, "__self__", None)).__name__ == "Context" else fn
         inner = spawn(place, work, sys._getframe().f_back, direct=False)
+        inner.lane.handover = work_item.handover
         if not place.hidden:
             place.run.lanes.add(inner.lane)
         try:
@@ -127,6 +150,7 @@ class ExecutorInstrumentor(Instrumentor):
 
     def patch(self, module: ModuleType) -> None:
         self.wrap(module.ThreadPoolExecutor, "submit", _submit)
+        self.wrap(asyncio.BaseEventLoop, "run_in_executor", _run_in_executor)
 
 
 class ThreadPoolInstrumentor(Instrumentor):
