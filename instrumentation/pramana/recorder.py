@@ -23,7 +23,7 @@ from pramana_proto import reads
 from pramana_proto.limits import MAX_STEPS, MIB
 from pramana_proto.reads import Site
 from pramana_proto.warning import warn_once
-from pramana_proto.words import ROOT_LANE, Event, Kind, Outcome, Pace, RunKind
+from pramana_proto.words import NESTED_RUN, ROOT_LANE, Event, Kind, Outcome, Pace, RunKind
 
 LONG_PROCESS_RUN = 20_000  # steps
 _READS_PER_SPAN = 2_000
@@ -120,6 +120,8 @@ class Recorder(Mode):
             start = shared | {a.MODULE: site.module, a.FUNCTION: site.function, a.FILE: site.file, a.LINE: site.line}
             if place.step or call.read_only or call.enter:
                 start |= {a.PARENT: place.step, a.READ_ONLY: call.read_only, a.ENTER: call.enter}
+            if call.nested_run:
+                start[a.DETAIL] = NESTED_RUN
             start[a.MARKS] = (4 * next(self._ticks),)
             step = self._unfinished[number] = _Step(self, number, shared)
             self._emit(Event.START, start, call.input, step)

@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from pramana_proto.delta import DeltaReader, DeltaWriter
 from pramana_proto.errors import ChainError, DamagedError, FormatTooNewError
 from pramana_proto.v1.record_pb2 import Entry, Record
-from pramana_proto.words import FORMAT_VERSION, Event
+from pramana_proto.words import FORMAT_VERSION, NESTED_RUN, Event
 
 SALT_SIZE = 16
 # Bound once: looking a method up on a message class costs a tenth of checking a record.
@@ -71,7 +71,11 @@ class ChainWriter:
             record.digest = payload_digest(salt, payload)
             record.size = len(payload)
             linked = record.SerializeToString()
-            entry = self._deltas.entry(linked, salt, payload, (event, record.name), (record.lane, record.function))
+            # A nested run's arguments and result stand alone, so that they can be erased along with its own trace.
+            if record.link if event == Event.END else record.detail == NESTED_RUN:
+                entry = Entry(record=linked, salt=salt, data=payload)
+            else:
+                entry = self._deltas.entry(linked, salt, payload, (event, record.name), (record.lane, record.function))
         self.count += 1
         self.head = record_hash(linked)
         return entry.SerializeToString()

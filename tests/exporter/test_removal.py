@@ -114,6 +114,30 @@ def test_the_commands(project, location, store):
     assert project.pramana("prune", "--older-than", "30 Days", "--dry-run").stderr == "would prune 1 trace\n"
     assert len(store.find(Filter())) == 4
     assert project.pramana("prune", "--older-than", "30d").stderr == "pruned 1 trace\n"
-    assert f"linked trace {linked.id} is kept" in project.pramana("trace", "erase", first.id[:12].upper()).stderr
+    assert f"erased {linked.id}" in project.pramana("trace", "erase", first.id[:12].upper()).stderr
     assert project.pramana("trace", "delete", second.id).stderr == f"deleted {second.id}\n"
-    assert {trace["id"]: trace["erased"] for trace in project.traces()} == {first.id: True, linked.id: False}
+    assert {trace["id"]: trace["erased"] for trace in project.traces()} == {first.id: True, linked.id: True}
+
+
+def test_erasing_a_run_reaches_the_trace_around_it_and_spares_its_neighbours(project):
+    project.write(
+        "agent.py",
+        """
+        import pramana
+        @pramana.tool
+        def connect(): pass
+        @pramana.run
+        def handle(ticket): return ticket.upper()
+        if __name__ == "__main__":
+            connect()
+            for customer in ("first", "second"): handle(f"{customer} customer " * 100)
+        """,
+    )
+    project.record()
+    second, first, process = (trace["id"] for trace in project.traces())
+    project.pramana("trace", "erase", first)
+    stored = project.stored_bytes().lower()
+    assert (b"first customer" in stored, b"second customer" in stored) == (False, True)
+    assert (project.trace(process).status, project.trace(process).erased) == ("complete", 2)
+    assert project.replay(second, "--entry", "agent:handle").verdicts == ["exact"]
+    project.pramana("audit")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
 from enum import StrEnum
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from pramana_exporter.store.arrivals import Arrivals, Part, keep_conflicts
 from pramana_exporter.store.database import Database, slots
 from pramana_exporter.store.intake import TRACES_AT_ONCE
 from pramana_exporter.store.summary import SELECT, Summary
-from pramana_exporter.store.traces import Store
+from pramana_exporter.store.traces import Filter, Store
 from pramana_proto.chain import parse, without_payload
 from pramana_proto.errors import DamagedError
+from pramana_proto.words import Event, RunKind
 
 _TOMBSTONE = """INSERT INTO tombstones VALUES (?, ?, ?, ?, ?) ON CONFLICT (trace_id) DO UPDATE
     SET reason = excluded.reason, time = excluded.time, records = excluded.records, head = excluded.head"""
@@ -32,6 +34,21 @@ def delete(store: Store, ids: Sequence[str], spool: Path) -> None:
     remove_copies(store, spool)
 
 
+def with_descendants(store: Store, ids: Sequence[str]) -> list[str]:
+    """These traces, and those of their nested runs, child processes and background work, which hold what they held."""
+    found = dict.fromkeys(ids)
+    pending = list(found)
+    while pending:
+        for linked in store.find(Filter(linked_from=pending.pop())):
+            with suppress(DamagedError, StopIteration), closing(store.entries(linked.id)) as entries:
+                opening = parse(next(entries))[1]
+                # A run that is merely of the same process is none of these.
+                if (":" in opening.link or opening.kind == RunKind.LINKED) and linked.id not in found:
+                    found[linked.id] = None
+                    pending.append(linked.id)
+    return list(found)
+
+
 def erase(store: Store, ids: Sequence[str], spool: Path) -> None:
     """Remove the payloads and salts of these traces, and keep their chains."""
     database = store.database
@@ -39,6 +56,7 @@ def erase(store: Store, ids: Sequence[str], spool: Path) -> None:
         with database.transaction():
             for summary in _lock(database, [trace_id]):
                 _erase(store, summary.id)
+                _erase_from_outer_runs(store, summary.id)
                 _bury(database, _lock(database, [summary.id]), Reason.ERASED)
     remove_copies(store, spool)
 
@@ -115,6 +133,30 @@ def _bury(database: Database, summaries: list[Summary], reason: Reason) -> None:
     now, ids = time.time_ns(), [summary.id for summary in summaries]
     database.execute_many(_TOMBSTONE, [(one.id, reason.value, now, one.records, one.head) for one in summaries])
     database.query(f"UPDATE compared SET detail = NULL WHERE trace_id IN ({slots(ids)})", ids)
+
+
+def _erase_from_outer_runs(store: Store, inner: str) -> None:
+    """To the run around it a run is a step, with the same arguments and result."""
+    database = store.database
+    outer_ids = [
+        row[0] for row in database.query("SELECT trace_id FROM labels WHERE kind = 'nested' AND value = ?", (inner,))
+    ]
+    for outer in _lock(database, outer_ids) if outer_ids else ():
+        steps, where = set(), "WHERE trace_id = ? AND first = ?"
+        # Backwards, since it is the step's end that names the trace.
+        for (first,) in database.query(
+            "SELECT first FROM segments WHERE trace_id = ? ORDER BY first DESC", (outer.id,)
+        ):
+            [(data,)] = database.query(f"SELECT data FROM segments {where}", (outer.id, first))
+            with suppress(DamagedError):
+                entries = store.packer.unpack(data)
+                records = [parse(entry)[1] for entry in entries]
+                steps |= {record.step for record in records if record.event == Event.END and record.link == inner}
+                kept = [without_payload(e) if r.step in steps else e for e, r in zip(entries, records, strict=True)]
+                if kept != entries:
+                    row = (store.packer.pack(kept), sum(map(len, kept)), outer.id, first)
+                    database.query(f"UPDATE segments SET data = ?, size = ? {where}", row)
+        database.query("UPDATE compared SET detail = NULL WHERE trace_id = ?", (outer.id,))
 
 
 def _erase(store: Store, trace_id: str) -> None:

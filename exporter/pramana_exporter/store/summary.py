@@ -45,8 +45,8 @@ class Summary:
             elif event == "end":
                 self.input_tokens += record.input_tokens
                 self.output_tokens += record.output_tokens
-                if record.link and record.kind == "message":
-                    named.add(("sender", record.link.partition(":")[0]))
+                if record.link:
+                    named.add(("sender" if record.kind == "message" else "nested", record.link.partition(":")[0]))
             elif event == "open":
                 self.name, self.otel_trace_id = indexable(record.name), indexable(record.otel_trace_id)
                 self.started, self.link = record.time_ns, indexable(record.link.partition(":")[0])

@@ -3,7 +3,7 @@ import click
 from pramana_cli.removal import named_traces, report
 from pramana_cli.selection import current_store
 from pramana_exporter.settings import Settings
-from pramana_exporter.store.removal import erase
+from pramana_exporter.store.removal import erase, with_descendants
 
 
 @click.command("erase")
@@ -11,6 +11,6 @@ from pramana_exporter.store.removal import erase
 def command(refs: tuple[str, ...]) -> None:
     """Remove the prompts, arguments and results of traces for good, and keep their chains verifiable."""
     with current_store() as store:
-        ids = named_traces(store, refs)
+        ids = with_descendants(store, named_traces(store, refs))
         erase(store, ids, Settings.from_environment().spool)
         report(store, "erased", ids)
