@@ -16,6 +16,7 @@ from pramana_proto.errors import DamagedError
 from pramana_proto.keys import KeySet, UntrustedError
 from pramana_proto.verify import Trust
 from pramana_proto.verify.files import read_document
+from pramana_proto.words import Kind
 
 IMPORTED_WITHHELD = ("import", "withheld")  # the label of a trace that came without some of its payloads
 _LISTED = ("name", "started", "ended", "steps", "otel_trace_id", "input_tokens", "output_tokens", "link", "records")
@@ -63,11 +64,12 @@ def audit(store: Store, witnesses: Sequence[Sequence[Leaf]] = (), keys: KeySet |
         labelled = database.query("SELECT trace_id FROM labels WHERE kind = ? AND value = ?", IMPORTED_WITHHELD)
         found.imported_withheld = sorted(row[0] for row in labelled)
         emptied = {*found.imported_withheld, *(stone.trace_id for stone in found.removed if stone.reason == "erased")}
+        buried = {stone.trace_id for stone in found.removed}
 
         for summary in reversed(store.find(Filter())):
             found.traces += 1
             try:
-                found.records += _check(store, summary, known.pop(summary.id, ()), summary.id in emptied)
+                found.records += _check(store, summary, known.pop(summary.id, ()), emptied, buried)
             except DamagedError as error:
                 found.faults.append(f"trace {summary.id}: {error}")
 
@@ -100,15 +102,21 @@ def _own_leaves(store: Store, witnesses: Sequence[Sequence[Leaf]], keys: KeySet,
     return log.leaves
 
 
-def _check(store: Store, summary: Summary, known: Iterable[Leaf], may_lack_payloads: bool) -> int:
+def _check(store: Store, summary: Summary, known: Iterable[Leaf], emptied: set[str], buried: set[str]) -> int:
     recounted, links = Summary(summary.id), list[Link]()
+    lost: dict[int, int] = {}  # the first record without its payload, by step
     for item in checked(summary.id, store.entries(summary.id), known):
-        if item.withheld and not may_lack_payloads:
-            raise DamagedError(f"record {item.record.seq} has lost its payload, and not through `erase`")
+        record = item.record
+        if item.withheld and summary.id not in emptied:
+            lost.setdefault(record.step, record.seq)
+        if record.step and record.kind == Kind.TOOL and record.link in buried:
+            lost.pop(record.step, None)  # a nested run, erased along with its own trace
         if len(links) == _AT_ONCE:
             recounted.count(links, set())
             links.clear()
         links.append(Link(b"", item.record, item.hash))
+    if lost:
+        raise DamagedError(f"record {min(lost.values())} has lost its payload, and not through `erase`")
     if links:
         recounted.count(links, set())
     for column in _LISTED:
