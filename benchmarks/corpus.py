@@ -5,18 +5,14 @@
 One agent on the OpenAI SDK plays real support conversations, strung together to 20 and 200 model calls. Ours is the CPU
 time of `pramana replay --jobs 1` and all its processes, start-up included, over the number of traces. A peer's is
 that of one process, which replays one cassette and by default does not compare the requests. Rounds are interleaved,
-and the figures are their medians. Needs the public test data, `.ci/peers peer-record` and `.ci/peers bench`.
+and the figures are their medians. Needs the public test data.
 """
 
 import json
-import resource
-import sys
-import tempfile
 from itertools import cycle, islice
-from pathlib import Path
 from statistics import median
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from harness import cpu_seconds, scratch, tools
 
 from support.data import data_lines
 from support.model import Say, ScriptedModel
@@ -24,8 +20,6 @@ from support.project import Project
 
 SIZES = {20: 300, 200: 40}  # traces in the corpus, by their turns
 ROUNDS = 3
-TOOLS = Path(__file__).parents[1] / ".tools"
-PEER_PYTHON = TOOLS / "peer-record/bin/python"
 AGENT = """
 import json, sys
 from openai import OpenAI
@@ -80,26 +74,17 @@ def write_case(project, number, turns, conversations):
     return replies[:turns]
 
 
-def cpu_seconds(work):
-    def used():
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    before = used()
-    work()
-    return used() - before
-
-
 def one_size(project, turns, traces):
     conversations, model = data_lines("conversations/airline.jsonl"), ScriptedModel()
+    peer_python = tools("peer-record") / "python"
     project.use(model)
-    project.env["PATH"] = f"{TOOLS / 'bench/bin'}:{project.env['PATH']}"  # on the peers' Python and SDK
+    project.env["PATH"] = f"{tools('bench')}:{project.env['PATH']}"  # on the peers' Python and SDK
     project.write("agent.py", AGENT)
     scripts = [write_case(project, number, turns, conversations) for number in range(traces)]
     model.replies(*(reply for script in [scripts[0]] * len(PEERS) + scripts for reply in script))
     for name, opening in PEERS.items():
         project.write(f"with_{name}.py", PEER_MAIN.format(opening))
-        project.run(PEER_PYTHON, f"with_{name}.py", "all")
+        project.run(peer_python, f"with_{name}.py", "all")
     project.record(*range(traces), env={"PRAMANA_TOOLS": "agent:answer", "PRAMANA_RUNS": "agent:handle"}, timeout=900)
     model.stop()
 
@@ -110,7 +95,7 @@ def one_size(project, turns, traces):
     runs = {
         "pramana": (lambda: ours(traces), traces),
         "pramana, in a corpus of two": (lambda: ours(2), 2),
-        **{name: (lambda name=name: project.run(PEER_PYTHON, f"with_{name}.py", "none"), 1) for name in PEERS},
+        **{name: (lambda name=name: project.run(peer_python, f"with_{name}.py", "none"), 1) for name in PEERS},
     }
     rounds = [{name: cpu_seconds(run) / count for name, (run, count) in runs.items()} for _ in range(ROUNDS)]
     ms = {name: round(1000 * median(one[name] for one in rounds)) for name in runs}
@@ -121,8 +106,8 @@ def one_size(project, turns, traces):
 def measure(sizes=SIZES):
     figures = {}
     for turns, traces in sizes.items():
-        with tempfile.TemporaryDirectory() as folder:
-            figures[f"{turns} turns"] = one_size(Project(Path(folder)), turns, traces)
+        with scratch() as folder:
+            figures[f"{turns} turns"] = one_size(Project(folder), turns, traces)
     return figures
 
 

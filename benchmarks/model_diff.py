@@ -4,13 +4,9 @@ The model is scripted and answers at once. Times are the CPU time of `pramana mo
 """
 
 import json
-import resource
-import sys
-import tempfile
 import time
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from harness import children_seconds, scratch
 
 from support.comparing import AGENT, model_diff, playing, refund
 from support.model import ScriptedModel
@@ -20,16 +16,11 @@ from support.simulation import compare
 TURNS = 20
 
 
-def children_seconds():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def corpus(traces):
     """Seconds for a corpus of 20-turn traces, in which the new model rewords its last reply."""
     model = ScriptedModel()
-    with tempfile.TemporaryDirectory() as folder:
-        project = Project(Path(folder))
+    with scratch() as folder:
+        project = Project(folder)
         project.use(model)
         project.write("agent.py", AGENT)
         model.script = playing(lambda name, _: [*([refund(turn)] for turn in range(TURNS - 1)), f"Done by {name}."])

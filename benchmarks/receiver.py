@@ -6,15 +6,13 @@ PostgreSQL (with fsync on) and the Collector are measured where they are install
 
 import json
 import random
-import string
-import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from pathlib import Path
+from itertools import islice
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from harness import scratch
+from prose import passages
 
 from pramana_exporter.otlp.destination import REQUEST_SIZE
 from pramana_exporter.otlp.endpoint import Endpoint
@@ -33,11 +31,11 @@ FLEET = 100_000_000  # steps a day
 PEAK = 3  # times the day's average
 
 chance = random.Random(1)
-WORDS = ["".join(chance.choices(string.ascii_lowercase, k=chance.randint(2, 8))) for _ in range(3000)]
+text = passages(100)
 
 
 def prose(size):
-    return " ".join(chance.choices(WORDS, k=size // 6))
+    return "".join(islice(text, size // 100))
 
 
 def refund(trace):
@@ -80,7 +78,7 @@ def requests(build, steps_per_trace):
 def run(load, protocol, *, postgres=False, collector=False):
     queues, encoding = load
     with ExitStack() as stack:
-        project, servers = Project(Path(stack.enter_context(tempfile.TemporaryDirectory()))), {}
+        project, servers = Project(stack.enter_context(scratch())), {}
         if postgres:
             servers["postgres"] = stack.enter_context(running_postgres(fsync=True))
         location = servers["postgres"].url() if postgres else project.path / "store"

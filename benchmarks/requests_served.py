@@ -9,8 +9,9 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
+
+from harness import environment, scratch
 
 REQUESTS = 2000
 BODIES = {"1 KB": 1_000, "1 MB": 1_000_000}
@@ -86,9 +87,9 @@ async def microseconds():
 
 def measure():
     """Microseconds added to a request, with the shipping of its trace as far as that keeps up."""
-    with tempfile.TemporaryDirectory() as store:
+    with scratch() as store:
         off, on = (
-            json.loads(subprocess.check_output([sys.executable, __file__, "worker"], env=os.environ | variables))
+            json.loads(subprocess.check_output([sys.executable, __file__, "worker"], env=environment(**variables)))
             for variables in ({"PRAMANA_RECORD": "0"}, {"PRAMANA_STORE": store})
         )
     return {case: round(on[case] - off[case]) for case in on}

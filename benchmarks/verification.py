@@ -1,20 +1,17 @@
 """How fast `pramana-verify` is, beside the published pramana-verify 0.0.8: python benchmarks/verification.py
 
 Both check the same 100,000 tool calls, each in its own format. A step is one event there, and two records here. Times
-are the CPU seconds of the whole command, start-up included: the best of three. Run .ci/peers first.
+are the CPU seconds of the whole command, start-up included: the median of three.
 """
 
 import json
-import subprocess
 import sys
-import tempfile
 import time
 from functools import partial
 from hashlib import sha256
-from pathlib import Path
 from types import SimpleNamespace
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from harness import meter, scratch, tools
 
 from pramana_exporter.evidence.excerpt import Scope
 from pramana_exporter.evidence.export import Format, export_traces
@@ -27,15 +24,6 @@ from support.traces import TraceBuilder
 
 STEPS = 100_000
 REPEATS = 3
-OURS = Path(sys.executable).with_name("pramana-verify")
-PEER = Path(__file__).parents[1] / ".tools/peer-verify/bin/pramana-verify"
-# A child's peak memory starts from its parent's, so a small process starts the command.
-METER = """
-import os, subprocess, sys
-_, status, used = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
-sys.exit(status != 0)
-"""
 
 
 def call(number):
@@ -95,17 +83,8 @@ def peer_bundle(folder, steps):
 
 
 def timed(program, bundle, steps, records, repeats=REPEATS):
-    command = [
-        sys.executable,
-        "-S",
-        "-c",
-        METER,
-        program,
-        bundle,
-        "--pubkey",
-        KEY.public_key().public_bytes_raw().hex(),
-    ]
-    seconds, megabytes = min(tuple(map(float, subprocess.check_output(command).split())) for _ in range(repeats))
+    key = KEY.public_key().public_bytes_raw().hex()
+    seconds, megabytes, _ = sorted(meter(program, bundle, "--pubkey", key) for _ in range(repeats))[repeats // 2]
     return {
         "cpu_seconds": round(seconds, 2),
         "steps_per_second": round(steps / seconds),
@@ -122,11 +101,14 @@ def measure(*, million=True):
             "ours, a million steps": (10 * STEPS, 1),
             "ours, a million steps in 50,000 traces": (10 * STEPS, 50_000),
         }
-    with tempfile.TemporaryDirectory() as name:
-        figures = {"pramana-verify 0.0.8": timed(PEER, peer_bundle(Path(name), STEPS), STEPS, STEPS)}
+    with scratch() as folder:
+        peer = tools("peer-verify") / "pramana-verify"
+        figures = {"pramana-verify 0.0.8": timed(peer, peer_bundle(folder, STEPS), STEPS, STEPS)}
         for title, (steps, traces) in sizes.items():
-            bundle, exported = our_bundle(Path(name), steps, traces)
-            figures[title] = timed(OURS, bundle, steps, 2 * (steps + traces), REPEATS if steps <= STEPS else 1)
+            bundle, exported = our_bundle(folder, steps, traces)
+            figures[title] = timed(
+                tools("bench") / "pramana-verify", bundle, steps, 2 * (steps + traces), REPEATS if steps <= STEPS else 1
+            )
             figures[title]["export_cpu_seconds"] = round(exported, 2)
     ours, peer = figures["ours"], figures["pramana-verify 0.0.8"]
     figures["times the peer"] = {

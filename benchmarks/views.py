@@ -5,15 +5,13 @@ request to the last byte; the server's CPU time is given beside it, and PostgreS
 """
 
 import json
-import resource
 import sys
-import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from harness import meter, scratch
 
 from pramana_exporter.store import open_store
 from support.postgres import programs, running_postgres
@@ -95,10 +93,8 @@ def time_page(ui, path):
 
 
 def time_command(project, location, *arguments):
-    before, started = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
-    project.pramana(*arguments, env={"PRAMANA_STORE": location})
-    took, cpu = time.perf_counter() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return {"ms": round(took * 1000), "cpu_ms": round(cpu * 1000)}
+    used = meter(Path(sys.executable).with_name("pramana"), *arguments, cwd=project.path, PRAMANA_STORE=location)
+    return {"ms": round(used.seconds * 1000), "cpu_ms": round(used.cpu_seconds * 1000)}
 
 
 def time_store(project, location, large_id, otel_id):
@@ -111,7 +107,7 @@ def time_store(project, location, large_id, otel_id):
 
 def measure():
     with ExitStack() as stack:
-        project = Project(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        project = Project(stack.enter_context(scratch()))
         locations = {"sqlite": project.path / ".pramana"}
         if programs():
             locations["postgresql"] = stack.enter_context(running_postgres()).new_database()
