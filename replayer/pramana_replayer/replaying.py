@@ -1,6 +1,7 @@
 """Replays a trace and gives the verdict. It fails closed: only a process that reports a full match passes."""
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -132,6 +133,8 @@ def _hints(trace: Trace, blocked: tuple[str, ...]) -> tuple[str, ...]:
             "If the code has not changed: put @pramana.tool on what checks a token or uses a database, "
             "name in PRAMANA_KEEP the cookies and headers that it acts on, and record again."
         )
+    if not trace.open.python.startswith("{}.{}.".format(*sys.version_info)):
+        hints.append(f"It was recorded on Python {trace.open.python}, where sets may iterate in another order.")
     if not trace.open.hash_seed:
         hints.append("It was recorded without PYTHONHASHSEED, so sets may iterate in another order.")
     return tuple(hints)

@@ -16,7 +16,7 @@ import datetime, decimal, pathlib, random, uuid, pramana
 def echo(value): return value
 drawn = {n: echo(random.random()) for n in range(2)}
 print([echo(value) for value in (decimal.Decimal("1.10"), pathlib.Path("a"), uuid.uuid4(), datetime.datetime.now())])
-print(drawn, echo(list({"refund", "look up", "mail", "escalate"})), random.sample(range(99), 3))
+print(drawn, sorted(echo({"refund", "look up", "mail", "escalate"})), random.sample(range(99), 3))
 """
 
 
