@@ -46,6 +46,13 @@ def test_random_schedules_replay_exactly(project, model, form):
     assert done.verdicts == ["exact"] * SCHEDULES, done.stderr
 
 
+def test_every_replay_of_a_race_has_the_recorded_winner(project):
+    shutil.copy(Path(__file__).with_name("races.py"), project.path)
+    project.record(1, 1, "message_race", script="races.py")
+    replays = [project.replay("last", "--entry", "races:race").verdicts for _ in range(SCHEDULES // 2)]
+    assert replays == [["exact"]] * (SCHEDULES // 2)
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [

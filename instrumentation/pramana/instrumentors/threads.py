@@ -50,7 +50,7 @@ def _run_in_executor(original: Any) -> Callable[..., Any]:
             future = original(*args, **kwargs)
         finally:
             work_item.handover = None
-        future.add_done_callback(lambda _: handover and handover.pop().settle())
+        future.add_done_callback(lambda _: handover.pop().settle() if handover else None)
         return future
 
     return run_in_executor
