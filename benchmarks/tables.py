@@ -159,7 +159,10 @@ TABLES = {
     "added CPU": ("recording", lambda f: grid("µs a call", f["added_cpu_us"])),
     "disk": (
         "recording",
-        lambda f: grid("KB a run", {c: {n: v / 1000 for n, v in row.items()} for c, row in f["disk_bytes"].items()}),
+        lambda f: grid(
+            "KB a run",
+            {c: {n: v / 1000 for n, v in row.items()} for c, row in f["disk_bytes"].items() if "async" not in c},
+        ),
     ),
     "pacing": (
         "pacing",
