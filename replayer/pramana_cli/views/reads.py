@@ -24,11 +24,7 @@ def is_bookkeeping(read: Read) -> bool:
         return True
     if read.site.function and not read.site.file and read.kind != "input":
         return True  # a framework's own ids and timestamps, which come by the dozen for each step
-    return (
-        read.name in ("waited", "wait finish")
-        and isinstance(read.value, list)
-        and read.value[-1:] == [None]
-    )
+    return read.name in ("waited", "wait finish") and isinstance(read.value, list) and read.value[-1:] == [None]
 
 
 def name_of(read: Read) -> str:
