@@ -1,6 +1,7 @@
 """Comparisons of agents as people write them: with the real SDKs, with concurrency, and with changed code."""
 
 import json
+import signal
 import time
 
 import httpx2
@@ -304,7 +305,9 @@ async def app(scope, receive, send):
     model.script = lambda seen: said[seen.json["model"]]
     port = free_port()
     command = "opentelemetry-instrument", "uvicorn", "agent:app", "--port", port
-    with Server(command, [port], project.path / "log", cwd=project.path, env=project.environment()):
+    server = Server(command, [port], project.path / "log", cwd=project.path, env=project.environment())
+    server.stop_signal = signal.SIGTERM  # the response comes a moment before the end of its run
+    with server:
         assert httpx2.post(f"http://127.0.0.1:{port}", content="Refund me").json()["refunded"]
     done = model_diff(project, "last", "--model", "wordy", "--entry", "agent:app")
     assert counts(done.report) == {"cosmetic": 2}
