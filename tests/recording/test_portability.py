@@ -22,6 +22,8 @@ sys.addaudithook(no_proc)
 os.stat = stat
 for name in ("pidfd_open", "sched_getaffinity", "fdatasync", "memfd_create", "O_TMPFILE"):
     vars(os).pop(name, None)
+if hasattr(os, "process_cpu_count"):
+    os.process_cpu_count = os.cpu_count  # as it is where there is no affinity
 """
 LIKE_MACOS = WITHOUT_PROC + "import platform\nplatform.machine = lambda: 'arm64'\n"
 LIKE_WINDOWS = (

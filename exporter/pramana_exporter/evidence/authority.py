@@ -2,6 +2,7 @@
 
 import urllib.request
 from http.client import HTTPException
+from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
 from rfc3161_client import HashAlgorithm, PKIStatus, TimestampRequestBuilder, decode_timestamp_response
@@ -28,6 +29,8 @@ def timestamp(url: str, message: bytes) -> bytes:
         with urllib.request.urlopen(request, timeout=_SECONDS) as reply:
             response: bytes = reply.read(_LARGEST)
     except (OSError, HTTPException, ValueError) as error:
+        if isinstance(error, HTTPError):
+            error.close()  # it is an open response too
         raise UnavailableError(failed.format(f"failed ({error})")) from error
     try:
         decoded = decode_timestamp_response(response)
