@@ -15,7 +15,7 @@ from pramana_exporter.settings import Settings
 from pramana_exporter.shipper import Shipper
 from pramana_exporter.spool import Spool, has_left_behind
 from pramana_proto.attributes import EVENT, FIELDS, PAYLOAD, TRACE_ID
-from pramana_proto.chain import ChainWriter
+from pramana_proto.chain_writer import ChainWriter
 from pramana_proto.v1.record_pb2 import Record
 from pramana_proto.warning import warn_once
 from pramana_proto.words import Event

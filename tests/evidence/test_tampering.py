@@ -12,7 +12,7 @@ from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import SSlibKey
 
 from pramana_proto.bundle import MAGIC, MAX_BLOCK, write_baseline
-from pramana_proto.chain import ChainWriter
+from pramana_proto.chain_writer import ChainWriter
 from pramana_proto.keys import key_id
 from pramana_proto.limits import MIB
 from pramana_proto.v1.record_pb2 import Entry, Record

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pramana_proto.chain import ChainReader, ChainWriter, without_payload
+from pramana_proto.chain import ChainReader, without_payload
+from pramana_proto.chain_writer import ChainWriter
 from pramana_proto.delta import MAX_COPIES, SLOT_SIZE, SLOTS, difference, patch
 from pramana_proto.errors import ChainError, DamagedError
 from pramana_proto.limits import MIB

@@ -5,7 +5,7 @@ import time
 
 import orjson
 
-from pramana_proto.chain import ChainWriter
+from pramana_proto.chain_writer import ChainWriter
 from pramana_proto.http import Reply, Request
 from pramana_proto.v1.record_pb2 import Record
 from pramana_proto.values import to_tree
