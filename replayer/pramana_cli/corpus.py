@@ -12,7 +12,7 @@ import click
 
 from pramana_cli.moments import parse_duration
 from pramana_proto.errors import UsageError
-from pramana_replayer.corpus import Corpus, Pace
+from pramana_replayer.jobs.corpus import Corpus, Pace
 
 _SIGN_OF_LIFE = 30  # seconds between lines of progress in a log
 

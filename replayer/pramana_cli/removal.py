@@ -8,7 +8,7 @@ from pramana_exporter.store import Filter, Store
 from pramana_exporter.store.removal import baselines_naming
 from pramana_proto.errors import UsageError
 from pramana_proto.text import one_line
-from pramana_replayer.refs import select
+from pramana_replayer.traces.refs import select
 
 
 def named_traces(store: Store, refs: Sequence[str]) -> list[str]:

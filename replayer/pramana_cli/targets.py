@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from pramana_replayer.target import Target
+from pramana_replayer.jobs.target import Target
 
 
 class TakesTarget(click.Command):

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from pramana_cli.web.reports import comparison_page, replay_page
-from pramana_replayer.verdicts import Divergence, Replayed, Verdict
+from pramana_replayer.replay.verdicts import Divergence, Replayed, Verdict
 from support.browser import chromium
 from support.data import data_lines
 from support.project import Project

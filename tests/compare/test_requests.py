@@ -5,7 +5,7 @@ import pytest
 from pramana_proto.errors import UsageError
 from pramana_proto.http import Request
 from pramana_proto.neutral import Answer, Prompt, ToolCall, read_prompt
-from pramana_replayer.compare.restating import restated
+from pramana_replayer.compare.live.restating import restated
 from pramana_replayer.compare.swap import new_name, swaps, with_model
 from support.sdks import PATHS, by_the_sdk
 

@@ -6,7 +6,7 @@ import ssl
 import psycopg
 import pytest
 
-from pramana_replayer import network
+from pramana_replayer.child import network
 from support.comparing import AGENT, counts, model_diff, playing, refund, tools_run
 from support.model import Raw, Say, ScriptedModel
 
@@ -200,7 +200,7 @@ def test_a_provider_is_reached_by_name_and_over_tls(project, model):
 def test_without_seccomp_pythons_own_sockets_are_still_stopped(project, model, other):
     program = """
         import pathlib, sys, urllib.request
-        from pramana_replayer.compare.sandbox import Network, allowed_host
+        from pramana_replayer.compare.live.sandbox import Network, allowed_host
 
         Network(pathlib.Path(), [allowed_host(sys.argv[1])], print).close()
         for url in sys.argv[1:]:

@@ -6,8 +6,9 @@ import pytest
 from pramana_exporter.store import open_store
 from pramana_exporter.store.baselines import Baselines
 from pramana_proto.errors import DamagedError, UsageError
-from pramana_replayer import baseline_file, baselines
-from pramana_replayer.refs import resolve
+from pramana_replayer import baselines
+from pramana_replayer.traces import baseline_file
+from pramana_replayer.traces.refs import resolve
 from support.traces import TraceBuilder, refunds
 
 AGENT = """

@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pramana_replayer.corpus import Pace
-from pramana_replayer.forking import can_fork
-from pramana_replayer.refs import Selected
+from pramana_replayer.jobs.corpus import Pace
+from pramana_replayer.jobs.forking import can_fork
+from pramana_replayer.traces.refs import Selected
 from support.servers import eventually
 
 forks = pytest.mark.skipif(not can_fork(), reason="this system takes a process for each trace")

@@ -2,8 +2,8 @@ import json
 from xml.etree import ElementTree
 
 from pramana_cli.reports import files, replay_files
-from pramana_replayer.results import Results
-from pramana_replayer.verdicts import Divergence, Replayed, Verdict
+from pramana_replayer.replay.results import Results
+from pramana_replayer.replay.verdicts import Divergence, Replayed, Verdict
 
 HOSTILE = "```\n@everyone <script>x</script> \x1b[2J\x00\uffff ]]>"
 

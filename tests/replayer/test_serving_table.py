@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from pramana_proto.reads import Site
 from pramana_proto.trace import read_trace
-from pramana_replayer.serving_table import Asked, Match, ServingTable, visible_steps
+from pramana_replayer.replay.serving_table import Asked, Match, ServingTable, visible_steps
 from support.traces import TraceBuilder, value
 
 calls = st.tuples(st.sampled_from(["balance", "withdraw"]), st.sampled_from([1, 1.0, True, "1", 2]))

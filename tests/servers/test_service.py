@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from pramana_replayer.databases import LARGEST_COPY
+from pramana_replayer.child.databases import LARGEST_COPY
 from support.comparing import model_diff
 
 APP = """
@@ -138,7 +138,7 @@ def test_every_way_to_name_a_database_gets_the_same_copy_and_a_large_one_refuses
     (project.path / "job").mkdir()
     script = """
         import pathlib
-        from pramana_replayer.databases import use_copies
+        from pramana_replayer.child.databases import use_copies
         use_copies(pathlib.Path("job").resolve())
         from sqlite3.dbapi2 import connect
 

@@ -10,11 +10,11 @@ from pramana_proto.http import Reply, Request
 from pramana_proto.neutral import read_answer
 from pramana_proto.v1.record_pb2 import Record
 from pramana_proto.values import to_tree
-from pramana_replayer.compare import acts
-from pramana_replayer.compare.classifier import classify
+from pramana_replayer.compare.judging import acts
+from pramana_replayer.compare.judging.classifier import classify
+from pramana_replayer.compare.judging.referee import Referee
+from pramana_replayer.compare.judging.wording import Ignored
 from pramana_replayer.compare.outcomes import Verdict
-from pramana_replayer.compare.referee import Referee
-from pramana_replayer.compare.wording import Ignored
 from support.model import Raw, Say, Seen, render
 
 PATH = "/v1/chat/completions"

@@ -11,8 +11,8 @@ from pramana_exporter.store.baselines import Baselines, Version
 from pramana_proto.errors import UsageError
 from pramana_proto.text import one_line
 from pramana_replayer import baselines
-from pramana_replayer.baseline_file import names_a_file
-from pramana_replayer.refs import baseline_name, resolve, select
+from pramana_replayer.traces.baseline_file import names_a_file
+from pramana_replayer.traces.refs import baseline_name, resolve, select
 
 command = click.Group("baseline", help="Name a set of traces, in the store or as a file for your repository.")
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -10,7 +10,7 @@ from pramana_replayer.checks import Check, Level
 from pramana_replayer.checks.installation import installation
 from pramana_replayer.checks.replayability import replayability
 from pramana_replayer.checks.storage import storage
-from pramana_replayer.refs import resolve
+from pramana_replayer.traces.refs import resolve
 
 _COLOURS = {Level.OK: "green", Level.NOTE: "yellow", Level.FAIL: "red"}
 

@@ -12,7 +12,7 @@ from pramana_proto.errors import UsageError
 from pramana_proto.keys import read_private_key
 from pramana_proto.text import one_line
 from pramana_proto.verify.report import counted
-from pramana_replayer.refs import id_digits, resolve, select
+from pramana_replayer.traces.refs import id_digits, resolve, select
 
 _FORMATS = click.Choice([form.value for form in Format], case_sensitive=False)
 

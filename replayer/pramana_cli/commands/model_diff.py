@@ -11,17 +11,17 @@ from pramana_cli.reports import comparison_files, comparison_terminal, files
 from pramana_cli.selection import current_store, filters
 from pramana_cli.targets import TakesTarget
 from pramana_exporter.store import Filter
-from pramana_replayer.companions import standing_alone
 from pramana_replayer.compare import gate
 from pramana_replayer.compare.comparing import Comparer
 from pramana_replayer.compare.comparison import Options
-from pramana_replayer.compare.sandbox import allowed_host
+from pramana_replayer.compare.judging.wording import ignore_rule
+from pramana_replayer.compare.live.sandbox import allowed_host
 from pramana_replayer.compare.survey import survey_of
 from pramana_replayer.compare.swap import swaps
-from pramana_replayer.compare.wording import ignore_rule
-from pramana_replayer.corpus import Pace
-from pramana_replayer.refs import select
-from pramana_replayer.target import Target
+from pramana_replayer.jobs.corpus import Pace
+from pramana_replayer.jobs.target import Target
+from pramana_replayer.traces.companions import standing_alone
+from pramana_replayer.traces.refs import select
 
 
 @click.command("model-diff", cls=TakesTarget)

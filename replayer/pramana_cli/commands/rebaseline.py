@@ -8,10 +8,11 @@ from pramana_cli.targets import TakesTarget
 from pramana_cli.views.wording import counted
 from pramana_proto.errors import UsageError
 from pramana_proto.text import one_line
-from pramana_replayer import baselines, rebaselining
-from pramana_replayer.baseline_file import names_a_file
-from pramana_replayer.refs import Selected, baseline_traces
-from pramana_replayer.target import Target
+from pramana_replayer import baselines
+from pramana_replayer.baselines import rebaselining
+from pramana_replayer.jobs.target import Target
+from pramana_replayer.traces.baseline_file import names_a_file
+from pramana_replayer.traces.refs import Selected, baseline_traces
 
 
 @click.command("rebaseline", cls=TakesTarget)

@@ -2,8 +2,8 @@ import sys
 
 import click
 
-from pramana_replayer.recording import record
-from pramana_replayer.target import Target
+from pramana_replayer.jobs.recording import record
+from pramana_replayer.jobs.target import Target
 
 _MOST_SHOWN = 20
 

@@ -10,13 +10,13 @@ from pramana_cli.selection import current_store, filters
 from pramana_cli.targets import TakesTarget
 from pramana_cli.views.wording import counted
 from pramana_exporter.store import Filter
-from pramana_replayer.companions import standing_alone
-from pramana_replayer.corpus import Pace
-from pramana_replayer.refs import select
-from pramana_replayer.replaying import Replayer
-from pramana_replayer.results import Results, cause
-from pramana_replayer.target import Target
-from pramana_replayer.verdicts import Replayed, Verdict
+from pramana_replayer.jobs.corpus import Pace
+from pramana_replayer.jobs.target import Target
+from pramana_replayer.replay.replaying import Replayer
+from pramana_replayer.replay.results import Results, cause
+from pramana_replayer.replay.verdicts import Replayed, Verdict
+from pramana_replayer.traces.companions import standing_alone
+from pramana_replayer.traces.refs import select
 
 _IN_FULL = 3  # traces with the same cause
 _LAST_WORDS = 8  # lines of a program's output

@@ -10,7 +10,7 @@ from pramana_cli.views.terminal.header import header_lines
 from pramana_cli.views.terminal.screen import Screen
 from pramana_cli.views.terminal.timeline import timeline_lines
 from pramana_proto.trace import read_trace
-from pramana_replayer.refs import resolve
+from pramana_replayer.traces.refs import resolve
 
 VIEWS = {
     "decisions": decision_lines,

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pramana_cli.reports import markup, replay_report
 from pramana_cli.reports.files import Formats
 from pramana_proto.text import one_line
-from pramana_replayer.results import Results, cause
-from pramana_replayer.verdicts import Replayed, Verdict
+from pramana_replayer.replay.results import Results, cause
+from pramana_replayer.replay.verdicts import Replayed, Verdict
 
 _MOST_CAUSES = 20
 

@@ -8,9 +8,9 @@ import orjson
 
 from pramana_cli.views.wording import counted
 from pramana_proto.text import one_line
-from pramana_replayer.results import Results
-from pramana_replayer.target import Target
-from pramana_replayer.verdicts import Divergence, Replayed, Verdict
+from pramana_replayer.jobs.target import Target
+from pramana_replayer.replay.results import Results
+from pramana_replayer.replay.verdicts import Divergence, Replayed, Verdict
 
 _WIDTH = 400
 _MOST_CAUSES = 10

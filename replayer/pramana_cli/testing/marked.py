@@ -28,12 +28,14 @@ from pramana_exporter.settings import pinned_hash_seed
 from pramana_exporter.store import open_store
 from pramana_proto.errors import PramanaError, UsageError
 from pramana_proto.text import inert
-from pramana_replayer import baseline_file, baselines, recording
-from pramana_replayer.corpus import Corpus, Pace
-from pramana_replayer.refs import Selected
-from pramana_replayer.replaying import Replayer
-from pramana_replayer.target import Target
-from pramana_replayer.verdicts import Replayed
+from pramana_replayer import baselines
+from pramana_replayer.jobs import recording
+from pramana_replayer.jobs.corpus import Corpus, Pace
+from pramana_replayer.jobs.target import Target
+from pramana_replayer.replay.replaying import Replayer
+from pramana_replayer.replay.verdicts import Replayed
+from pramana_replayer.traces import baseline_file
+from pramana_replayer.traces.refs import Selected
 
 _PYTEST = Target((sys.executable, "-m", "pytest"))
 _LONGEST_NAME = 100

@@ -7,7 +7,7 @@ from pramana_cli.views.paging import Page
 from pramana_exporter.store import Filter, Store, Summary
 from pramana_exporter.store.names import known_names
 from pramana_proto.errors import UsageError
-from pramana_replayer.refs import id_digits
+from pramana_replayer.traces.refs import id_digits
 
 PAGE_SIZE = 50
 _MOST_NAMES = 1000

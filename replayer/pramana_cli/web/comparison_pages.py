@@ -9,7 +9,7 @@ from pramana_cli.web.visit import Visit
 from pramana_exporter.store.comparisons import Comparisons
 from pramana_replayer.compare.comparison import Comparison
 from pramana_replayer.compare.stored import load, read_compared
-from pramana_replayer.refs import id_digits
+from pramana_replayer.traces.refs import id_digits
 
 ROWS = 50
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pramana_cli.views.comparison import corpus_of
 from pramana_cli.web.rendering import render
 from pramana_replayer.compare.comparison import Comparison
-from pramana_replayer.verdicts import Replayed, Verdict
+from pramana_replayer.replay.verdicts import Replayed, Verdict
 
 _WORST_FIRST = {
     Verdict.DIVERGED: "A step or the result differs",

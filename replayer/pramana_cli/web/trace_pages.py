@@ -18,7 +18,7 @@ from pramana_cli.views.timeline import timeline
 from pramana_cli.web.visit import Visit
 from pramana_exporter.store import Summary
 from pramana_proto.errors import UsageError
-from pramana_replayer.refs import id_digits
+from pramana_replayer.traces.refs import id_digits
 
 ROWS = 200  # decisions, lanes or arrows on a page
 MODEL_CALLS = 100  # on a page of the conversation

@@ -18,15 +18,16 @@ from pramana.startup import clashing_packages
 from pramana_exporter.settings import is_off
 from pramana_exporter.store import open_store
 from pramana_proto.origin import OURS
-from pramana_replayer import network, recording
 from pramana_replayer.checks import Check, Level
-from pramana_replayer.corpus import Corpus, Pace
-from pramana_replayer.forking import can_fork
-from pramana_replayer.refs import Selected
-from pramana_replayer.replaying import Replayer
-from pramana_replayer.results import cause
-from pramana_replayer.target import EXPORTERS_OFF, Target
-from pramana_replayer.verdicts import Verdict
+from pramana_replayer.child import network
+from pramana_replayer.jobs import recording
+from pramana_replayer.jobs.corpus import Corpus, Pace
+from pramana_replayer.jobs.forking import can_fork
+from pramana_replayer.jobs.target import EXPORTERS_OFF, Target
+from pramana_replayer.replay.replaying import Replayer
+from pramana_replayer.replay.results import cause
+from pramana_replayer.replay.verdicts import Verdict
+from pramana_replayer.traces.refs import Selected
 
 DISTRIBUTION = "pramana-otel"
 _GROUPS = ("opentelemetry_instrumentor", "opentelemetry_environment_variables", "pytest11")

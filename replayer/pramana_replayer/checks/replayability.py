@@ -10,8 +10,7 @@ from pramana_proto.trace import Trace
 from pramana_proto.words import Kind, RunKind, Status
 from pramana_replayer.checks import Check, Level
 from pramana_replayer.compare.survey import Survey
-from pramana_replayer.replay_mode import why_incomplete
-from pramana_replayer.replaying import cannot_replay
+from pramana_replayer.replay.obstacles import cannot_replay, why_incomplete
 
 _MOST_NAMED = 8
 _FOR_GAPS = "Replay stops there. Remove the cause, and record the run again"

@@ -14,20 +14,21 @@ from pramana_exporter.store import Filter, Store
 from pramana_proto.errors import UsageError
 from pramana_proto.trace import Trace
 from pramana_proto.words import Kind, RunKind, Status
-from pramana_replayer import network, runner
-from pramana_replayer.compare import connector, stored
+from pramana_replayer.child import network
+from pramana_replayer.compare import stored
 from pramana_replayer.compare.allowance import Allowance
 from pramana_replayer.compare.comparison import Comparison, Heading, Options, to_json
+from pramana_replayer.compare.live import connector
 from pramana_replayer.compare.outcomes import How, Spend, TraceComparison
-from pramana_replayer.corpus import Corpus
-from pramana_replayer.job import Job
-from pramana_replayer.refs import Selected
-from pramana_replayer.replay_mode import why_incomplete
-from pramana_replayer.replaying import cannot_replay, why_silent
-from pramana_replayer.runner import Ran
-from pramana_replayer.target import Target, environment
+from pramana_replayer.jobs import runner
+from pramana_replayer.jobs.corpus import Corpus
+from pramana_replayer.jobs.job import Job
+from pramana_replayer.jobs.runner import Ran, why_silent
+from pramana_replayer.jobs.target import Target, environment
+from pramana_replayer.replay.obstacles import cannot_replay, why_incomplete
+from pramana_replayer.traces.refs import Selected
 
-_DRIVER = "pramana_replayer.compare.compare_mode:CompareDriver"
+_DRIVER = "pramana_replayer.compare.live.mode:CompareDriver"
 _LATER = "after the run's end"
 
 

@@ -10,11 +10,11 @@ from pramana_proto.http import Reply, Request
 from pramana_proto.neutral import Usage, read_answer
 from pramana_proto.trace import Step, Trace, read_trace
 from pramana_proto.words import Form, Kind
-from pramana_replayer.companions import children
-from pramana_replayer.compare.acts import NOT_GENERATION
+from pramana_replayer.compare.judging.acts import NOT_GENERATION
+from pramana_replayer.compare.judging.wording import short_name
 from pramana_replayer.compare.outcomes import Spend
-from pramana_replayer.compare.wording import short_name
-from pramana_replayer.refs import Selected
+from pramana_replayer.traces.companions import children
+from pramana_replayer.traces.refs import Selected
 
 
 @dataclass(slots=True)

@@ -1,0 +1,151 @@
+"""Sets up the agent's process for a job, before any of the agent's code runs."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import Any, NoReturn
+
+from pramana import context, script, startup
+from pramana.context import Lane, Run
+from pramana.placeholders import secrets
+from pramana.seam import Call, Captured, Driver, Mode, Opening, Source, Ticket
+from pramana_proto.reads import Site
+from pramana_proto.trace import Trace
+from pramana_proto.words import IMPORT_LANE, Outcome, RunKind
+from pramana_replayer.child.libraries import LEARN, Learner
+from pramana_replayer.jobs.job import Job
+from pramana_replayer.replay.read_table import ReadTable, decoded
+from pramana_replayer.replay.serving_table import Asked, Match, ServingTable, visible_steps
+
+_exit = os._exit
+driver: "JobDriver | None" = None
+_learner: Learner | None = None
+
+
+def attach() -> None:
+    global driver, _learner
+    _learner = Learner() if os.environ.pop(LEARN, "") else None
+    job = Job.load()
+    for stream in (sys.stdout, sys.stderr):
+        _outlive_reader(stream)
+    module, _, name = job.driver.partition(":")
+    context.driver = driver = getattr(import_module(module), name)(job)
+    assert driver is not None
+    job.report({"attached": os.getpid()})
+    opening = driver.trace.open
+    secrets.name_variables(driver.trace.credentials)
+    tools, runs = (
+        f"{os.environ.get(name, '')},{names}"
+        for name, names in (("PRAMANA_TOOLS", opening.tools), ("PRAMANA_RUNS", opening.runs))
+    )
+    if _learner:
+        _learner.reports_to(job.report, (tools, runs))
+    driver.start(tools, runs)
+
+
+def _outlive_reader(stream: Any) -> None:
+    """A reader that leaves early, as `head` does, must not raise in the agent and so change the verdict."""
+    with suppress(AttributeError):
+        raw = getattr(stream.buffer, "raw", stream.buffer)
+        original = raw.write
+
+        def write(data: Any) -> Any:
+            try:
+                return original(data)
+            except BrokenPipeError:
+                return len(data)
+
+        raw.write = write
+
+
+def end_process(*, tree: bool = False) -> NoReturn:
+    """At once: no `except` or `finally` of the agent's gets to run. The tree has a process group of its own."""
+    if _learner:
+        _learner.report()
+    if driver:
+        driver.at_end()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(Exception):
+            stream.flush()
+    if tree and hasattr(os, "killpg"):
+        os.killpg(0, signal.SIGKILL)
+    _exit(0)
+
+
+class JobDriver(Driver):
+    """Gives the job's mode to the one run that the trace is of, and keeps every other run from acting."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.trace = job, job.trace()
+        self.any_function = False  # the next function run is the one, whatever its name
+        self.found = False
+        self._imports = ReadTable(self.trace, lambda _: None)
+        self._prelude = ServingTable(visible_steps(job.trace(job.prelude)) if job.prelude else ())
+
+    def start(self, tools: str, runs: str) -> None:
+        startup.install(tools, runs)
+        script.begin(at_end=lambda: None)
+
+    def at_end(self) -> None:
+        """The process is about to be ended."""
+
+    def mode_for(self, trace: Trace, run: Run) -> Mode:
+        """For the job's own trace, or that of a child process."""
+        raise NotImplementedError
+
+    def refuse(self, call: Call, reason: str) -> NoReturn:
+        """A step was taken outside the run."""
+        raise NotImplementedError
+
+    def open(self, opening: Opening, run: Run) -> Mode:
+        if child := self.job.children.get(opening.link):
+            return self.mode_for(self.job.trace(child), run)
+        if self.takes(opening):
+            return self.mode_for(self.trace, run)
+        return Bystander(self, opening, self._imports, self._prelude)
+
+    def takes(self, opening: Opening) -> bool:
+        """Whether this is the run that the trace is of. Only the first such run is."""
+        recorded = self.trace.open
+        if opening.kind is RunKind.SCRIPT:
+            is_it = recorded.kind == RunKind.SCRIPT and ":" not in opening.link
+        else:
+            named = opening.kind is not RunKind.FUNCTION or opening.name == recorded.name or self.any_function
+            is_it = opening.kind == recorded.kind and opening.kind is not RunKind.LINKED and named
+        if is_it and not self.found:
+            self.found = True
+            return True
+        return False
+
+
+class Bystander(Mode):
+    """For the process around a function or request. It gets what start-up read and did, and may do nothing more."""
+
+    def __init__(self, driver: JobDriver, opening: Opening, imports: ReadTable, prelude: ServingTable) -> None:
+        self._driver, self._opening, self._imports, self._prelude = driver, opening, imports, prelude
+        self.trace_id = "bystander"
+
+    def begin(self, call: Call) -> Ticket:
+        if call.nested_run or call.enter:
+            return Ticket()
+        found = self._prelude.claim(Asked.of(call), call.place.lane.id, concurrent=True) if call.input.data else None
+        if isinstance(found, Match) and found.step.output and found.step.end:
+            ticket = Ticket()
+            ticket.live, ticket.payload, ticket.outcome = False, found.step.output.bytes(), found.step.end.outcome
+            return ticket
+        if ":child-" in self._opening.link:
+            self._driver.refuse(call, "it is in a child process that took no step in the recording")
+        self._driver.refuse(
+            call, f"it is outside the recorded run, which is one call of {self._driver.trace.open.name}"
+        )
+
+    def read(self, source: Source, name: str, lane: Lane, site: Site, perform: Callable[..., Any], *args: Any) -> Any:
+        read = self._imports.take(name, (IMPORT_LANE, 0), site)
+        return perform(*args) if read is None else decoded(source, read)
+
+    def close(self, outcome: Outcome, result: Captured, detail: str = "") -> None:
+        if self._opening.kind is RunKind.SCRIPT and outcome is Outcome.RAISED:
+            self._driver.job.report({"crashed": detail})

@@ -1,0 +1,122 @@
+"""The compare mode, and the driver that gives it to the agent's process: the model is live, and the rest is served."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import msgspec
+import orjson
+
+from pramana.capture import served_tree
+from pramana.context import Lane, Run
+from pramana.seam import Call, Captured, Mode, Source, Ticket, Wait
+from pramana_proto.errors import PramanaError
+from pramana_proto.reads import Site
+from pramana_proto.trace import Trace
+from pramana_proto.words import Kind, Outcome, RunKind
+from pramana_replayer.child import databases
+from pramana_replayer.child.driver import JobDriver, end_process
+from pramana_replayer.compare.allowance import Allowance
+from pramana_replayer.compare.comparison import Options, to_json
+from pramana_replayer.compare.judging.acts import counts_tokens
+from pramana_replayer.compare.live.effects import aperform, perform
+from pramana_replayer.compare.live.live_run import LiveRun, Reads, data_of
+from pramana_replayer.compare.live.model_calls import ModelCalls
+from pramana_replayer.compare.live.pacing import CatchingUp
+from pramana_replayer.compare.live.sandbox import Network
+from pramana_replayer.compare.live.tool_calls import ToolCalls
+from pramana_replayer.compare.outcomes import Spend, TraceComparison
+from pramana_replayer.jobs.job import Job
+
+
+class CompareDriver(JobDriver):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.options = msgspec.convert(job.options["asked"], Options)
+        self.allowance = Allowance(job.options["tally"], self.options.max_calls)
+        self._blocked: set[str] = set()
+        if not self.options.live_tools:
+            Network(job.folder, self.options.allow_hosts, self._on_blocked).close()
+            databases.use_copies(job.folder)
+
+    def mode_for(self, trace: Trace, run: Run) -> Mode:
+        return Compare(self, trace, run)
+
+    def refuse(self, call: Call, reason: str) -> NoReturn:
+        self.halt(
+            TraceComparison(self.trace.id, problem=f"{call.kind} {call.name} at {call.site} was refused: {reason}")
+        )
+
+    def halt(self, compared: TraceComparison) -> NoReturn:
+        self.job.report({"compared": to_json(compared), "halted": True})
+        end_process(tree=True)
+
+    def spent(self, purpose: str, spend: Spend) -> None:
+        """At once, so that the cost is known even of a run that is killed."""
+        self.job.report({purpose: to_json(spend)})
+
+    def _on_blocked(self, host: str) -> None:
+        if host not in self._blocked:
+            self._blocked.add(host)
+            self.job.report({"blocked": host})
+
+
+class Compare(Mode):
+    def __init__(self, driver: CompareDriver, trace: Trace, run: Run) -> None:
+        self.trace_id, self.given = trace.id, trace.input and served_tree(trace.input.bytes())
+        self._driver, self._run, self._printed, self._disowned = driver, run, list[str](), False
+        with self._failing_closed():
+            self._live, self._reads = LiveRun(trace, driver.options, driver.halt), Reads(trace)
+            self._models, self._tools = ModelCalls(self._live, driver.allowance, driver.spent), ToolCalls(self._live)
+
+    def begin(self, call: Call) -> Ticket:
+        with self._failing_closed():
+            return perform(self._models.answer(call), call) if _asks_a_model(call) else self._tools.answer(call)
+
+    async def abegin(self, call: Call) -> Ticket:
+        if not _asks_a_model(call):
+            return self.begin(call)
+        with self._failing_closed():
+            return await aperform(self._models.answer(call), call)
+
+    def read(self, source: Source, name: str, lane: Lane, site: Site, perform: Callable[..., Any], *args: Any) -> Any:
+        with self._live.lock:
+            return self._reads.value(source, name, lane, site, args)
+
+    def last_wait(self) -> Wait | None:
+        return CatchingUp(self._live.pacing) if self._run.lanes else None
+
+    def printed(self, text: Captured) -> None:
+        self._printed.append(orjson.loads(data_of(text, self._live, "the script's output")))
+
+    def gap(self, reason: str) -> None:
+        self._live.stop(f"a decision could not be captured: {reason}")
+
+    def close(self, outcome: Outcome, result: Captured, detail: str = "") -> None:
+        if self._disowned:
+            return
+        live = self._live
+        with self._failing_closed(), live.lock:
+            tree = orjson.loads(data_of(result, live, "the run's result"))
+            if "stdout" in tree:
+                tree["stdout"] = "".join(self._printed) + tree["stdout"]
+            self._driver.job.report({"compared": to_json(live.finish(tree)), "steps": len(live.run.acts)})
+            if live.trace is self._driver.trace and live.trace.open.kind != RunKind.SCRIPT:
+                end_process(tree=True)
+
+    def disown(self) -> None:
+        self._live.lock, self._disowned = threading.RLock(), True
+
+    @contextmanager
+    def _failing_closed(self) -> Iterator[None]:
+        """An error of the comparison's own must not reach the agent, which might catch it and carry on."""
+        try:
+            yield
+        except Exception as error:
+            why = error if isinstance(error, PramanaError) else type(error).__name__  # another may quote content
+            self._driver.halt(TraceComparison(self.trace_id, problem=f"the comparison failed: {why}"))
+
+
+def _asks_a_model(call: Call) -> bool:
+    return call.kind is Kind.MODEL or counts_tokens(call.form, call.name)

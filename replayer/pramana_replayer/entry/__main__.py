@@ -1,0 +1,104 @@
+"""`--entry MODULE:NAME`: calls a function with a trace's recorded input. Runs in the agent's process."""
+
+import asyncio
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from functools import reduce
+from importlib import import_module
+from typing import Any
+
+from pramana.call_site import claim
+from pramana.runs import as_run
+from pramana.tools import WRAPPED, name_of
+from pramana_proto.words import RunKind
+from pramana_replayer.child import driver as child
+from pramana_replayer.child.driver import JobDriver, end_process
+from pramana_replayer.entry import asgi, wsgi
+
+
+def main(entry: str) -> None:
+    driver = child.driver
+    assert driver is not None, "the runner starts this module, with a job"
+    target = _load(entry, driver)
+    CALLERS[driver.trace.open.kind](target, driver)
+    end_process()
+
+
+def _load(entry: str, driver: JobDriver) -> Any:
+    name, _, attribute = entry.rpartition(":")
+    if name.endswith(".py") or os.sep in name:
+        folder, name = os.path.split(name.removesuffix(".py"))
+        sys.path.insert(0, os.path.abspath(folder))
+    try:
+        module = import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        driver.job.report({"usage": f"there is no module {name} in {os.getcwd()} or on the path"})
+        end_process()
+    try:
+        return reduce(getattr, attribute.split("."), module)
+    except AttributeError:
+        driver.job.report({"usage": f"the module {name} has no {attribute}"})
+        end_process()
+
+
+def _call_function(target: Any, driver: JobDriver) -> None:
+    """The run takes its recorded arguments as it begins, so none are given here."""
+    is_run = getattr(getattr(target, WRAPPED, None), "nested_run", False)
+    if is_run or name_of(target) == driver.trace.open.name or _needs_arguments(target):
+        claim(getattr(target, "__globals__", {}))
+        target, driver.any_function = target if is_run else as_run(target), True
+    try:
+        _finish(target())
+    except BaseException:
+        if not driver.found:
+            raise
+
+
+def _call_script(target: Any, driver: JobDriver) -> None:
+    sys.exit(_finish(target()))
+
+
+def _call_application(target: Any, driver: JobDriver) -> None:
+    kind = driver.trace.open.kind
+    call, count = (asgi.call, 3) if kind == RunKind.ASGI else (wsgi.call, 2)
+    if _takes(target, 0) and not _takes(target, 99):  # a factory, and no decorator's `*args`
+        target = target()
+    if not _takes(target, count):
+        driver.job.report({"usage": f"this trace is of a request, so --entry must name the {kind.upper()} application"})
+        end_process()
+    call(target, driver)
+
+
+def _takes(function: Any, count: int) -> bool:
+    try:
+        return inspect.signature(function).bind(*range(count)) is not None
+    except (TypeError, ValueError):
+        return False
+
+
+def _needs_arguments(function: Any) -> bool:
+    parameters = inspect.signature(function).parameters.values()
+    return any(p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters)
+
+
+def _finish(result: Any) -> Any:
+    async def exhaust() -> None:
+        async for _ in result:
+            pass
+
+    if inspect.isgenerator(result):
+        return list(result) and None
+    if inspect.isasyncgen(result):
+        return asyncio.run(exhaust())
+    return asyncio.run(result) if inspect.iscoroutine(result) else result
+
+
+CALLERS: dict[str, Callable[[Any, JobDriver], None]] = {RunKind.FUNCTION: _call_function, RunKind.SCRIPT: _call_script}
+CALLERS |= {RunKind.ASGI: _call_application, RunKind.WSGI: _call_application}
+
+if __name__ == "__main__":
+    main(os.environ["PRAMANA_ENTRY"])

@@ -1,0 +1,1 @@
+"""`replay`: serving every decision from a trace, and saying whether the agent made them all again."""

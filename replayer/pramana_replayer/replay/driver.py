@@ -1,0 +1,46 @@
+"""A replay, as the agent's process sees it."""
+
+from dataclasses import asdict
+from typing import NoReturn
+
+from wrapt import register_post_import_hook
+
+from pramana.context import Run
+from pramana.seam import Call, Mode
+from pramana_proto.trace import Trace
+from pramana_proto.words import RunKind
+from pramana_replayer.child import certificates, databases, network
+from pramana_replayer.child.driver import JobDriver, end_process
+from pramana_replayer.jobs.job import Job
+from pramana_replayer.replay.mode import Replay
+from pramana_replayer.replay.verdicts import Divergence, Replayed, Verdict
+
+
+class ReplayDriver(JobDriver):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self._blocked: set[str] = set()
+        network.refuse_in_python(self._on_blocked)
+        databases.use_copies(job.folder)
+        register_post_import_hook(certificates.load_on_use, "ssl")
+
+    def mode_for(self, trace: Trace, run: Run) -> Mode:
+        def finish(replayed: Replayed) -> None:
+            self.job.report({"replayed": asdict(replayed)})
+            if trace is self.trace and trace.open.kind != RunKind.SCRIPT and not self.job.options.get("entry"):
+                end_process()
+
+        return Replay(trace, run, finish, self._halt, ignore_output=self.job.options.get("ignore_output", False))
+
+    def refuse(self, call: Call, reason: str) -> NoReturn:
+        divergence = Divergence(reason, str(call.site), f"{call.kind} {call.name}")
+        self._halt(Replayed(self.trace.id, Verdict.DIVERGED, self.trace.open.name, (divergence,)))
+
+    def _halt(self, replayed: Replayed) -> NoReturn:
+        self.job.report({"replayed": asdict(replayed), "halted": True})
+        end_process(tree=True)
+
+    def _on_blocked(self, host: str) -> None:
+        if host not in self._blocked:
+            self._blocked.add(host)
+            self.job.report({"blocked": host})

@@ -1,0 +1,160 @@
+"""The tickets and waits of a replay: each gives its lane what the recording has, when it is its turn."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from pramana.context import Lane
+from pramana.seam import Captured, Ticket, Wait
+from pramana_proto.reads import Read
+from pramana_proto.trace import Step
+from pramana_proto.words import Form, Outcome
+from pramana_replayer.replay.serving_table import label
+from pramana_replayer.replay.verdicts import Divergence
+
+if TYPE_CHECKING:
+    from pramana_replayer.replay.mode import Replay
+
+_DELIVERED = (Outcome.RETURNED, Outcome.RAISED)
+
+
+def delivered_marks(step: Step) -> list[int]:
+    """The marks at which something reached the agent. A cancellation or an abandonment is the agent's own doing."""
+    if step.end is None:
+        return []
+    marks = list(step.end.marks) if step.end.outcome in _DELIVERED else step.end.marks[:-1]
+    return [mark for mark in marks if mark]
+
+
+class _Recorded(Ticket):
+    def __init__(self, replay: "Replay", step: Step, lane: Lane, site: str) -> None:
+        self._replay, self._step, self._lane, self._site = replay, step, lane, site
+        self.number = step.number
+        self.outcome, self.link = (step.end.outcome, step.end.link) if step.end else (Outcome.CANCELLED, "")
+        self._marks = list(step.end.marks) if step.end else [0]
+        self._seconds = min(((step.end or step.start).time_ns - step.start.time_ns) / 1e9, 600)
+
+    def divergence(self, reason: str) -> Divergence:
+        return Divergence(reason, self._site, label(self._step))
+
+    def mismatch(self, reason: str) -> None:
+        self._replay.stop(self.divergence(reason))
+
+    def drop(self) -> None:
+        for mark in delivered_marks(self._step):
+            self._replay.turns.passed(mark)
+
+    async def _await_turn(self, mark: int) -> None:
+        try:
+            put_off = await self._replay.turns.await_(mark)
+        except asyncio.CancelledError:
+            self.mismatch(
+                "it was cancelled, and in the recording it finished: the code changed, or a race went otherwise"
+            )
+            raise
+        if put_off and (task := asyncio.current_task()):
+            task.uncancel()
+            if self.outcome not in _DELIVERED or self._replay.was_cut_off(self._lane):
+                task.get_loop().call_soon(task.cancel)
+
+
+class Served(_Recorded):
+    live = False
+
+    def __init__(self, replay: "Replay", step: Step, lane: Lane, site: str) -> None:
+        super().__init__(replay, step, lane, site)
+        self.payload = step.output.bytes() if step.output else b""
+        self._read = 0
+        # Reading less of a reply changes nothing outside. Reading less of a tool's items may.
+        if step.start.form == Form.VALUE and len(self._marks) > 1:
+            replay.reading.add(self)
+        replay.turns.passed(step.start.marks[0])
+
+    @property
+    def has_more(self) -> bool:
+        return self._read < len(self._marks) - (self.outcome not in _DELIVERED)
+
+    def wait(self, piece: int | None = None) -> None:
+        if (mark := self._mark(piece)) is None:
+            self._replay.turns.park(self._seconds)
+        elif mark:
+            self._replay.wait_turn(mark)
+
+    async def await_(self, piece: int | None = None) -> None:
+        if (mark := self._mark(piece)) is None:
+            await self._replay.turns.apark(self._seconds)
+        elif mark:
+            await self._await_turn(mark)
+
+    def _mark(self, piece: int | None) -> int | None:
+        """None for an end that never came."""
+        self._read += 1
+        if piece is not None:
+            return self._marks[piece] if piece < len(self._marks) - 1 else 0
+        self._replay.reading.discard(self)
+        if self.outcome == Outcome.ABANDONED and not self._replay.was_cut_off(self._lane):
+            self.mismatch("it was read further than in the recording, which stopped here")
+        return self._marks[-1] if self.outcome in _DELIVERED else None
+
+
+class Entered(_Recorded):
+    """A step that is performed in a replay too: a tool with `enter`, or a message with both ends in the run."""
+
+    def __init__(self, replay: "Replay", step: Step, lane: Lane, site: str) -> None:
+        super().__init__(replay, step, lane, site)
+        self._pieces = 0
+        # Messages go and come in their recorded order. A receive waits here, so that it takes the right one.
+        self.gate = {"send": step.start.marks[0], "receive": self._marks[-1]}.get(step.start.name, 0)
+        if step.start.kind != "message":
+            self.gate = 0
+        if self.gate != step.start.marks[0]:
+            replay.turns.passed(step.start.marks[0])
+
+    async def await_gate(self) -> None:
+        await self._await_turn(self.gate)
+
+    def piece(self) -> None:
+        self._pieces += 1
+        if self._pieces < len(self._marks):
+            self._replay.turns.passed(self._marks[self._pieces - 1])
+
+    def finish(self, outcome: Outcome, output: Captured, **fields: Any) -> None:
+        self.drop()
+
+
+class ServedWait(Wait):
+    live = False
+
+    def __init__(self, replay: "Replay", lane: Lane, end: Read | None, mark: int = 0) -> None:
+        self._replay, self._lane = replay, lane
+        self.mark, self.value = (end.mark, end.value[1]) if end else (mark, None)
+        self.ended = bool(self.mark)
+        self._fired = False
+        self._listener: asyncio.Future[None] | None = None
+
+    def on_turn(self, callback: Callable[[], object], *, interrupts: bool = False) -> None:
+        def fire() -> None:
+            callback()
+            self._fired = True
+            if listener := self._listener:
+                listener.get_loop().call_soon_threadsafe(lambda: None if listener.done() else listener.set_result(None))
+
+        if self.ended:
+            self._replay.turns.on_turn(self.mark, fire, interrupts=interrupts)
+
+    async def await_fired(self) -> None:
+        self._listener = asyncio.get_running_loop().create_future()
+        if not self._fired:
+            await self._listener
+            for _ in range(3):  # from the timer to the cancellation of this task
+                await asyncio.sleep(0)
+
+    def wait(self) -> None:
+        self._replay.wait_turn(self.mark) if self.ended else self._replay.turns.park(0)
+
+    async def await_(self) -> None:
+        if not self.ended:
+            await self._replay.turns.apark(0)
+        if await self._replay.turns.await_(self.mark) and (task := asyncio.current_task()):
+            task.uncancel()
+            task.get_loop().call_soon(task.cancel)
