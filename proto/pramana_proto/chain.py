@@ -1,17 +1,25 @@
 """The hash chain: each record holds its number, the hash of the one before, and a salted digest of its payload."""
 
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 
 from google.protobuf.message import DecodeError
 
 from pramana_proto.delta import DeltaReader
 from pramana_proto.errors import ChainError, DamagedError, FormatTooNewError
-from pramana_proto.v1.record_pb2 import Entry, Record
+from pramana_proto.framing import Prefixes
+from pramana_proto.v1.record_pb2 import Batch, Entry, Record
 from pramana_proto.words import FORMAT_VERSION
 
 SALT_SIZE = 16
-# Bound once: looking a method up on a message class costs a tenth of checking a record.
-_parse_entry, _parse_record = Entry.FromString, Record.FromString
+_BATCH_SIZE = 1 << 16
+_ENTRIES, _RECORDS = Prefixes(Batch.ENTRIES_FIELD_NUMBER), Prefixes(Batch.RECORDS_FIELD_NUMBER)
+
+Parsed = tuple[bytes, Entry, bytes, Record]  # an entry and its record, each serialised and then parsed
+
+
+class UnparsedError(DamagedError):
+    pass
 
 
 def record_hash(record: bytes) -> bytes:
@@ -29,12 +37,21 @@ def entry_digest(entry: bytes) -> str:
     return sha256(entry).hexdigest()[:32]
 
 
-def parse(entry: bytes) -> tuple[Entry, Record]:
+def parse_all(entries: list[bytes]) -> Iterator[Parsed]:
+    """In one call, which is three times as quick as one for each. Those before a damaged one are still given."""
     try:
-        parsed = _parse_entry(entry)
-        return parsed, _parse_record(parsed.record)
+        parsed = Batch.FromString(_ENTRIES.join(entries)).entries[:]
+        linked = [entry.record for entry in parsed]
+        return zip(entries, parsed, linked, Batch.FromString(_RECORDS.join(linked)).records[:], strict=True)
     except DecodeError as error:
-        raise DamagedError("cannot be parsed") from error
+        if len(entries) == 1:
+            raise UnparsedError("cannot be parsed") from error
+        return (one for entry in entries for one in parse_all([entry]))
+
+
+def parse(entry: bytes) -> tuple[Entry, Record]:
+    [(_, parsed, _, record)] = parse_all([entry])
+    return parsed, record
 
 
 def without_payload(entry: bytes) -> bytes:
@@ -55,29 +72,30 @@ class ChainReader:
         self.closed = False
         self._deltas = DeltaReader()
 
-    def read(self, data: bytes) -> tuple[Entry, Record, bytes | None]:
-        """The next entry, its record, and its whole payload: None if it has none, or it was withheld or erased."""
-        seq = self.count
+    def read(self, entries: Iterable[bytes]) -> Iterator[tuple[bytes, Entry, Record, bytes | None]]:
+        """Each serialised entry, parsed, with its whole payload: None if it has none, or it was withheld or erased."""
+        rebuild = self._deltas.payload
         try:
-            entry = _parse_entry(data)
-            record = _parse_record(linked := entry.record)
-        except DecodeError as error:
-            raise ChainError(seq, "cannot be parsed") from error
-        self._check_link(record)
-        payload = None
-        if salt := entry.salt:
-            try:
-                payload = self._deltas.payload(entry)
-            except DamagedError as error:
-                raise ChainError(seq, str(error)) from error
-            # The salt's length is fixed, or bytes could move between it and the payload.
-            if len(salt) != SALT_SIZE or len(payload) != record.size or payload_digest(salt, payload) != record.digest:
-                raise ChainError(seq, "has a payload that does not match its digest")
-        elif entry.data:
-            raise ChainError(seq, "has a payload without a salt")
-        self.count = seq + 1
-        self.head = sha256(linked).digest()
-        return entry, record, payload
+            for batch in _batches(entries):
+                for data, entry, linked, record in parse_all(batch):
+                    self._check_link(record)
+                    payload = None
+                    if salt := entry.salt:
+                        try:
+                            payload = rebuild(entry)
+                        except DamagedError as error:
+                            raise ChainError(self.count, str(error)) from error
+                        # The salt's length is fixed, or bytes could move between it and the payload.
+                        sized = len(salt) == SALT_SIZE and len(payload) == record.size
+                        if not sized or payload_digest(salt, payload) != record.digest:
+                            raise ChainError(self.count, "has a payload that does not match its digest")
+                    elif entry.data:
+                        raise ChainError(self.count, "has a payload without a salt")
+                    self.count += 1
+                    self.head = sha256(linked).digest()
+                    yield data, entry, record, payload
+        except UnparsedError as error:
+            raise ChainError(self.count, str(error)) from error
 
     def _check_link(self, record: Record) -> None:
         seq, event = self.count, record.event
@@ -100,3 +118,18 @@ class ChainReader:
             if record.count != seq + 1:
                 raise ChainError(seq, f"closes a trace of {record.count} records, not {seq + 1}")
             self.closed = True
+
+
+def _batches(entries: Iterable[bytes]) -> Iterator[list[bytes]]:
+    batch: list[bytes] = []
+    size = 0
+    try:
+        for entry in entries:
+            batch.append(entry)
+            if (size := size + len(entry) + 1) >= _BATCH_SIZE:
+                yield batch
+                batch, size = [], 0
+    except DamagedError:
+        yield batch  # what came before the fault is checked first
+        raise
+    yield batch

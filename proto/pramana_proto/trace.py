@@ -122,8 +122,7 @@ def read_trace(trace_id: str, entries: Iterable[bytes]) -> Trace:
     slots: dict[int, Payload] = {}
     started: dict[int, Step] = {}
     try:
-        for data in entries:
-            entry, record, whole = chain.read(data)
+        for _, entry, record, whole in chain.read(entries):
             trace.erased += whole is None and bool(record.digest)
             _fold(trace, started, record, None if whole is None else _payload(entry, slots))
     except ChainError as error:

@@ -60,7 +60,7 @@ def test_a_comparison_comes_back_in_order_and_grouped(store):
 def test_without_its_detail_a_trace_keeps_its_findings_and_no_content(store):
     comparison = stored.begin(store, Heading("ab" * 16, 5, "", 1))
     stored.keep(store, "ab" * 16, 0, flagged(1, ".private-key"))
-    store.database.execute_many("UPDATE compared SET detail = NULL WHERE place = ?", [(0,)])
+    store.database.query("UPDATE compared SET detail = NULL WHERE place = 0")
     [row], [trace] = Comparisons(store).traces("ab" * 16), comparison.traces
     assert b"private" not in row.summary
     assert (trace.erased, len(trace.findings), trace.counts["behavioural"]) == (True, 2, 2)

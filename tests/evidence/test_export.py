@@ -25,7 +25,7 @@ def payloads(path):
     entries = [entry for frame in frames if frame.part == Part.ENTRIES for entry in items(frame)]
     first = parse(entries[0])[1]
     reader = ChainReader(first.trace_id, first.seq, first.prev)
-    return {record.seq: payload for _, record, payload in map(reader.read, entries)}
+    return {record.seq: payload for *_, record, payload in reader.read(entries)}
 
 
 def test_a_whole_trace(run, trace, tmp_path):

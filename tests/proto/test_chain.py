@@ -28,7 +28,7 @@ def chained(payloads, lanes=1):
 def read(entries):
     """The payloads between the opening and closing records, and the reader."""
     reader = ChainReader(TRACE)
-    return [reader.read(entry)[2] for entry in entries][1:-1], reader
+    return [payload for *_, payload in reader.read(entries)][1:-1], reader
 
 
 def fault(entries):
@@ -142,3 +142,11 @@ def test_more_conversations_than_slots_and_large_payloads_still_read_back():
     entries = chained(payloads, lanes)
     assert read(entries)[0] == payloads
     assert len(entries[-2]) < 1000
+
+
+@pytest.mark.parametrize("junk", [b"\xff", Entry(record=b"\x0a\x01\xff").SerializeToString()], ids=["entry", "record"])
+@pytest.mark.parametrize("place", [0, 3, 400])
+def test_what_cannot_be_parsed_is_named_by_its_place(junk, place):
+    entries = chained([b"x" * 100] * 500)
+    entries[place] = junk
+    assert fault(entries) == place

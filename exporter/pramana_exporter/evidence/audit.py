@@ -9,11 +9,11 @@ from typing import NamedTuple
 from pramana_exporter.evidence.witnessed import checked
 from pramana_exporter.store import Filter, Store, Summary
 from pramana_exporter.store.checkpoints import Log
-from pramana_exporter.store.segments import Link
 from pramana_proto import checkpoint
 from pramana_proto.checkpoint import Checkpoint, Leaf
 from pramana_proto.errors import DamagedError
 from pramana_proto.keys import KeySet, UntrustedError
+from pramana_proto.v1.record_pb2 import Record
 from pramana_proto.verify import Trust
 from pramana_proto.verify.files import read_document
 from pramana_proto.words import Kind
@@ -103,7 +103,7 @@ def _own_leaves(store: Store, witnesses: Sequence[Sequence[Leaf]], keys: KeySet,
 
 
 def _check(store: Store, summary: Summary, known: Iterable[Leaf], emptied: set[str], buried: set[str]) -> int:
-    recounted, links = Summary(summary.id), list[Link]()
+    recounted, records = Summary(summary.id), list[Record]()
     lost: dict[int, int] = {}  # the first record without its payload, by step
     for item in checked(summary.id, store.entries(summary.id), known):
         record = item.record
@@ -111,14 +111,14 @@ def _check(store: Store, summary: Summary, known: Iterable[Leaf], emptied: set[s
             lost.setdefault(record.step, record.seq)
         if record.step and record.kind == Kind.TOOL and record.link in buried:
             lost.pop(record.step, None)  # a nested run, erased along with its own trace
-        if len(links) == _AT_ONCE:
-            recounted.count(links, set())
-            links.clear()
-        links.append(Link(b"", item.record, item.hash))
+        if len(records) == _AT_ONCE:
+            recounted.count(records, b"")
+            records.clear()
+        records.append(record)
     if lost:
         raise DamagedError(f"record {min(lost.values())} has lost its payload, and not through `erase`")
-    if links:
-        recounted.count(links, set())
+    if records:
+        recounted.count(records, b"")
     for column in _LISTED:
         if getattr(summary, column) != getattr(recounted, column):
             raise DamagedError(f"its row in the list of traces has another {column!r} than its records")

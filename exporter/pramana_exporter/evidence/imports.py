@@ -117,6 +117,6 @@ class _Batch:
             drop_rows(database, ids)
             database.query(f"DELETE FROM tombstones WHERE trace_id IN ({slots(ids)})", ids)
         withheld = [(trace_id, *IMPORTED_WITHHELD) for trace_id, trace in self.waiting.items() if trace.withheld]
-        database.execute_many("INSERT INTO labels VALUES (?, ?, ?)", withheld)
+        database.insert("labels", withheld)
         self._store.add(self._entries)
         self.waiting, self._entries, self._size = {}, [], 0

@@ -31,8 +31,7 @@ def checked(
     chain = ChainReader(trace_id)
     expected = sorted(known, reverse=True)
     try:
-        for data in entries:
-            entry, record, payload = chain.read(data)
+        for data, entry, record, payload in chain.read(entries):
             while expected and expected[-1].records == chain.count:
                 if expected.pop().head != chain.head:
                     raise ContradictionError(f"records 0 to {record.seq} are not the ones in {witness}")

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import NamedTuple
 
-from pramana_exporter.store.database import Database
+from pramana_exporter.store.database import KEEP_OLD, Database
 from pramana_exporter.store.segments import Link
-from pramana_proto.chain import entry_digest
+from pramana_proto.chain import entry_digest, parse_all
 from pramana_proto.errors import DamagedError
 
 
@@ -34,8 +34,9 @@ class Arrived:
         """Keep an entry as a link if it is the one that its span announced, and otherwise as a conflict."""
         with suppress(DamagedError):
             if entry_digest(entry) == digest:
-                link = Link.of(entry)
-                if link.record.seq == seq and link.record.trace_id == trace_id:
+                [(_, _, linked, record)] = parse_all([entry])
+                link = Link(entry, linked, record)
+                if link.seq == seq and link.record.trace_id == trace_id:
                     self.links.append(link)
                     return True
         self.conflicts.append((seq, entry))
@@ -52,7 +53,7 @@ class Arrivals(defaultdict[str, Arrived]):
 def keep_part(database: Database, trace_id: str, part: Part) -> bytes | None:
     """Returns the whole entry once its last part is in. The caller has locked the trace's row."""
     where, key = "FROM parts WHERE trace_id = ? AND seq = ? AND digest = ?", (trace_id, part.seq, part.digest)
-    database.query("INSERT INTO parts VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", (*key, part.place, part.data))
+    database.insert("parts", [(*key, part.place, part.data)], KEEP_OLD)
     if database.query(f"SELECT COUNT(*) {where}", key)[0][0] < part.parts:
         return None
     entry = b"".join([data for (data,) in database.query(f"SELECT data {where} ORDER BY place", key)])
@@ -64,4 +65,4 @@ def keep_conflicts(database: Database, trace_id: str, conflicts: list[tuple[int,
     rows = [
         (trace_id, seq, b"" if erased else sha256(data).digest(), b"" if erased else data) for seq, data in conflicts
     ]
-    database.execute_many("INSERT INTO conflicts VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
+    database.insert("conflicts", rows, KEEP_OLD)

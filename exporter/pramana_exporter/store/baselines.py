@@ -33,7 +33,7 @@ class Baselines:
             new = Version(name, before.version + 1 if before else 1, time_ns(), tuple(traces))
             places = enumerate([*companions, *traces], -len(companions))
             rows = [(name, new.version, new.time, place, trace_id) for place, trace_id in places]
-            self._database.execute_many("INSERT INTO baselines VALUES (?, ?, ?, ?, ?)", rows)
+            self._database.insert("baselines", rows)
         return new
 
     def current(self, name: str) -> Version | None:

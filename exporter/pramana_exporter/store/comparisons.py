@@ -30,7 +30,7 @@ class Comparisons:
 
     def add(self, comparison: StoredComparison) -> None:
         with self._database.transaction():
-            self._database.execute_many("INSERT INTO comparisons VALUES (?, ?, ?, ?)", [astuple(comparison)])
+            self._database.insert("comparisons", [astuple(comparison)])
 
     def add_trace(self, comparison_id: str, row: Compared) -> None:
         """A trace that was erased while it was being compared does not come back as a detail."""
@@ -38,7 +38,7 @@ class Comparisons:
             self._database.query(f"SELECT 1 FROM traces WHERE id = ? {self._database.lock_rows}", (row.trace_id,))
             gone = self._database.query("SELECT 1 FROM tombstones WHERE trace_id = ?", (row.trace_id,))
             values = comparison_id, row.place, row.trace_id, row.summary, None if gone else row.detail
-            self._database.execute_many("INSERT INTO compared VALUES (?, ?, ?, ?, ?)", [values])
+            self._database.insert("compared", [values])
 
     def find(self, id_prefix: str = "", *, limit: int = 1 << 62, offset: int = 0) -> list[StoredComparison]:
         """Newest first. The prefix is lowercase hex."""

@@ -1,12 +1,13 @@
 """What the store needs from a database, and its schema."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from pramana_proto.errors import FormatTooNewError
 
 SCHEMA_VERSION = 1
+KEEP_OLD = "ON CONFLICT DO NOTHING"
 _LONGEST_NAME = 500
 # Times are nanoseconds since the epoch.
 SCHEMA = """
@@ -50,7 +51,8 @@ class Database(Protocol):
 
     def query(self, statement: str, parameters: Sequence[Any] = ()) -> list[Any]: ...
 
-    def execute_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None: ...
+    def insert(self, table: str, rows: Sequence[Sequence[Any]], on_conflict: str = "") -> None:
+        """Each row has all of the table's columns, in the schema's order."""
 
     def transaction(self, *, write: bool = True) -> AbstractContextManager[object]:
         """Commits at the end. Without `write`, it is one consistent view."""

@@ -5,17 +5,15 @@ from itertools import pairwise, repeat
 from operator import attrgetter
 
 from pramana_exporter.store.arrivals import Arrivals, Arrived, keep_conflicts, keep_part
-from pramana_exporter.store.database import Database, slots
+from pramana_exporter.store.database import KEEP_OLD, Database, indexable, slots
 from pramana_exporter.store.segments import SEGMENT_SIZE, Link, Packer, Segment
 from pramana_exporter.store.summary import COLUMNS, SELECT, Summary
 from pramana_proto.chain import entry_digest, without_payload
 from pramana_proto.errors import DamagedError
 
 TRACES_AT_ONCE = 500
-_seq = attrgetter("record.seq")
-_INSERT = f"INSERT INTO traces ({', '.join(COLUMNS)}) VALUES ({slots(COLUMNS)}) ON CONFLICT (id) DO"
-_SAVE = f"{_INSERT} UPDATE SET {', '.join(f'{column} = excluded.{column}' for column in COLUMNS[1:])}"
-_INSERT_SEGMENT = f"INSERT INTO segments ({', '.join(Segment._fields)}) VALUES ({slots(Segment._fields)})"
+_seq = attrgetter("seq")
+_SAVE = f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{column} = excluded.{column}' for column in COLUMNS[1:])}"
 
 
 class Intake:
@@ -30,7 +28,7 @@ class Intake:
 
     def _add(self, ids: list[str], arrivals: Arrivals) -> None:
         database = self._database
-        labels: set[tuple[str, str, str]] = set()
+        labels: list[tuple[str, str, str]] = []
         segments: list[Segment] = []
         summaries, to_seal = self._lock(ids), []
         for summary in summaries:
@@ -39,7 +37,8 @@ class Intake:
                 self._join(summary, arrived)
             had_records = summary.records > 0
             if arrived.links and (links := self._new(summary, arrived)):
-                summary.count(links, labels)
+                named = summary.count([link.record for link in links], links[-1].hash)
+                labels += [(summary.id, indexable(kind), indexable(name)) for kind, name in named]
                 added = list(self._packer.segments(links))
                 segments += added
                 if summary.has_all_records and (had_records or len(added) > 1):
@@ -47,25 +46,29 @@ class Intake:
             if arrived.conflicts:
                 summary.faults += len(arrived.conflicts)
                 keep_conflicts(database, summary.id, arrived.conflicts, erased=bool(summary.erased))
-        database.execute_many(_INSERT_SEGMENT, segments)
-        database.execute_many("INSERT INTO labels VALUES (?, ?, ?) ON CONFLICT DO NOTHING", sorted(labels))
+        database.insert("segments", segments)
+        database.insert("labels", labels, KEEP_OLD)
         for summary in to_seal:
             self._seal(summary)
         for summary in summaries:
             summary.judge()
-        database.execute_many(_SAVE, [summary.row() for summary in summaries])
+        database.insert("traces", [summary.row() for summary in summaries], _SAVE)
 
     def _lock(self, ids: list[str]) -> list[Summary]:
         """The rows of these traces, made if need be. A deleted trace stays deleted."""
-        database, among = self._database, f"IN ({slots(ids)})"
+        database = self._database
         if database.lock_rows:  # only a row that exists can be locked
-            database.execute_many(f"{_INSERT} NOTHING", [Summary(trace_id).row() for trace_id in ids])
-        rows = database.query(f"{SELECT} WHERE id {among} ORDER BY id {database.lock_rows}", ids)
+            database.insert("traces", [Summary(trace_id).row() for trace_id in ids], KEEP_OLD)
+        rows = database.query(f"{SELECT} WHERE id IN ({slots(ids)}) ORDER BY id {database.lock_rows}", ids)
+        found = {row[0]: Summary(*row) for row in rows}
+        summaries = [found.get(trace_id) or Summary(trace_id) for trace_id in ids]
         # Only now that the rows are locked: until then, another process could delete one.
-        deleted = database.query(f"SELECT trace_id FROM tombstones WHERE reason <> 'erased' AND trace_id {among}", ids)
-        database.execute_many("DELETE FROM traces WHERE id = ?", deleted)
-        found, gone = {row[0]: row for row in rows}, {row[0] for row in deleted}
-        return [Summary(*found.get(trace_id, (trace_id,))) for trace_id in ids if trace_id not in gone]
+        if empty := [summary.id for summary in summaries if not summary.records]:
+            query = f"SELECT trace_id FROM tombstones WHERE reason <> 'erased' AND trace_id IN ({slots(empty)})"
+            if gone := [trace_id for (trace_id,) in database.query(query, empty)]:
+                database.query(f"DELETE FROM traces WHERE id IN ({slots(gone)})", gone)
+                return [summary for summary in summaries if summary.id not in gone]
+        return summaries
 
     def _join(self, summary: Summary, arrived: Arrived) -> None:
         """Keep parts until their entry is whole. They are in the database so that any receiver can finish it."""
@@ -98,11 +101,12 @@ class Intake:
         """The links that the store lacks, in order. One that contradicts a kept one is set aside and flagged."""
         links = sorted(arrived.links, key=_seq)
         if summary.erased:
-            links = [link._replace(entry=without_payload(link.entry)) for link in links]
-        known = self._kept(summary, _seq(links[0]), _seq(links[-1]))
+            for link in links:
+                link.entry = without_payload(link.entry)
+        known = self._kept(summary, links[0].seq, links[-1].seq)
         new = []
         for link in links:
-            seq, entry = link.record.seq, link.entry
+            seq, entry = link.seq, link.entry
             if (kept := known.get(seq)) is None:
                 known[seq] = entry
                 new.append(link)
@@ -137,4 +141,4 @@ class Intake:
             rows = self._database.query(f"SELECT data {where} ORDER BY first", span)
             data = self._packer.pack(entry for (data,) in rows for entry in self._packer.unpack(data))
             self._database.query(f"DELETE {where}", span)
-            self._database.query(_INSERT_SEGMENT, first._replace(last=last.last, head=last.head, size=size, data=data))
+            self._database.insert("segments", [first._replace(last=last.last, head=last.head, size=size, data=data)])

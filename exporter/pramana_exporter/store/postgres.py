@@ -1,17 +1,15 @@
 """The PostgreSQL database, which several receivers can share. Its tables are in a schema named `pramana`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from itertools import count
-from re import sub
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
-from pramana_exporter.store.database import SCHEMA, SCHEMA_VERSION, check_version
+from pramana_exporter.store.database import SCHEMA, SCHEMA_VERSION, check_version, slots
 from pramana_proto.errors import UnavailableError, UsageError
 
 # A server that has gone silent is given up on, so that the spool or the Collector's queue can try again.
@@ -19,6 +17,7 @@ _DEFAULTS = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 6
 _BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ"
 # A writer that is frozen must not keep its rows from the other receivers for ever.
 _BEGIN_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'"
+_ROWS_AT_ONCE = 100
 _CREATION_LOCK = int.from_bytes(b"pramana")
 
 
@@ -34,8 +33,10 @@ class Postgres:
         if "@" in given.get("host", "")[1:] or not given.get("port", "0").replace(",", "").isdigit():
             raise UsageError("PRAMANA_STORE has a bad host or port: in a password, write @ as %40 and / as %2F")
         self._place = f"postgresql://{given.get('host', '')}:{given.get('port', 5432)}/{given.get('dbname', '')}"
-        with self._reporting():
+        try:
             self._connection = psycopg.Connection.connect(autocommit=True, client_encoding="UTF8", **given)
+        except psycopg.Error as error:
+            raise self._unavailable(error) from error
         self._cursor = psycopg.RawCursor(self._connection)
         try:
             self.query("SET search_path = pramana")
@@ -47,14 +48,18 @@ class Postgres:
             raise
 
     def query(self, statement: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        with self._reporting():
+        try:
             cursor = self._cursor.execute(_numbered(statement), parameters or None, binary=bool(parameters))
-            return cursor.fetchall() if cursor.description else []
+            return cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else []
+        except psycopg.Error as error:
+            raise self._unavailable(error) from error
 
-    def execute_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
-        if rows := list(rows):
-            with self._reporting():
-                self._cursor.executemany(_numbered(statement), rows)
+    def insert(self, table: str, rows: Sequence[Sequence[Any]], on_conflict: str = "") -> None:
+        """Many rows to a statement, since the driver spends longer on a statement than on ten rows."""
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            some = rows[start : start + _ROWS_AT_ONCE]
+            values = ",".join([f"({slots(some[0])})"] * len(some))
+            self.query(f"INSERT INTO {table} VALUES {values} {on_conflict}", [value for row in some for value in row])
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:
@@ -97,16 +102,12 @@ class Postgres:
                 self.query(f"CREATE TABLE schema_version AS SELECT {SCHEMA_VERSION} AS version")
         self.query("SELECT pg_advisory_unlock(?)", (_CREATION_LOCK,))
 
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except psycopg.Error as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise UnavailableError(f"cannot use the store {self._place}: {cause}") from error
+    def _unavailable(self, error: psycopg.Error) -> UnavailableError:
+        cause = str(error).strip().partition("\n")[0]
+        return UnavailableError(f"cannot use the store {self._place}: {cause}")
 
 
 @lru_cache(maxsize=256)
 def _numbered(statement: str) -> str:
-    numbers = count(1)
-    return sub(r"\?", lambda _: f"${next(numbers)}", statement)
+    first, *rest = statement.split("?")
+    return first + "".join([f"${number}{text}" for number, text in enumerate(rest, 1)])

@@ -16,7 +16,7 @@ from pramana_proto.chain import parse, without_payload
 from pramana_proto.errors import DamagedError
 from pramana_proto.words import Event, RunKind
 
-_TOMBSTONE = """INSERT INTO tombstones VALUES (?, ?, ?, ?, ?) ON CONFLICT (trace_id) DO UPDATE
+_REPLACE = """ON CONFLICT (trace_id) DO UPDATE
     SET reason = excluded.reason, time = excluded.time, records = excluded.records, head = excluded.head"""
 _IN_BASELINE = "id IN (SELECT trace_id FROM baselines)"
 
@@ -131,7 +131,7 @@ def _delete(database: Database, summaries: list[Summary], reason: Reason) -> Non
 
 def _bury(database: Database, summaries: list[Summary], reason: Reason) -> None:
     now, ids = time.time_ns(), [summary.id for summary in summaries]
-    database.execute_many(_TOMBSTONE, [(one.id, reason.value, now, one.records, one.head) for one in summaries])
+    database.insert("tombstones", [(one.id, reason.value, now, one.records, one.head) for one in summaries], _REPLACE)
     database.query(f"UPDATE compared SET detail = NULL WHERE trace_id IN ({slots(ids)})", ids)
 
 

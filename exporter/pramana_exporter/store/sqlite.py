@@ -3,17 +3,18 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from pramana_exporter.settings import make_private
-from pramana_exporter.store.database import SCHEMA, SCHEMA_VERSION, check_version
+from pramana_exporter.store.database import SCHEMA, SCHEMA_VERSION, check_version, slots
 from pramana_proto.errors import UnavailableError
 
 FILE_NAME = "traces.db"
 _BUSY_SECONDS = 10
+_FAILURES = (sqlite3.Error, OSError, UnicodeDecodeError)
 
 
 class SQLite:
@@ -21,32 +22,37 @@ class SQLite:
 
     def __init__(self, folder: Path, *, create: bool) -> None:
         self._path = folder / FILE_NAME
-        with self._reporting():
+        try:
             if create and not self._path.exists():
                 make_private(folder)
                 with suppress(FileExistsError):
                     os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
-            target = self._path if self._path.exists() else ":memory:"
+            target = self._path if create or self._path.exists() else ":memory:"
             # Not `sqlite3.connect`, which the application's instrumentation may have wrapped.
             self._connection = sqlite3.Connection(
                 target, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
+        except _FAILURES as error:
+            raise self._unavailable(error) from error
         try:
             self.query("PRAGMA secure_delete = ON")
-            if not self._version():
-                self._create()
-            check_version(self._version(), folder)
+            check_version(self._version() or self._create(), folder)
         except BaseException:
             self.close()
             raise
 
     def query(self, statement: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        with self._reporting():
+        try:
             return self._connection.execute(statement, parameters).fetchall()
+        except _FAILURES as error:
+            raise self._unavailable(error) from error
 
-    def execute_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
-        with self._reporting():
-            self._connection.executemany(statement, rows)
+    def insert(self, table: str, rows: Sequence[Sequence[Any]], on_conflict: str = "") -> None:
+        try:
+            if rows:
+                self._connection.executemany(f"INSERT INTO {table} VALUES ({slots(rows[0])}) {on_conflict}", rows)
+        except _FAILURES as error:
+            raise self._unavailable(error) from error
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:
@@ -75,7 +81,8 @@ class SQLite:
     def _version(self) -> int:
         return int(self.query("PRAGMA user_version")[0][0])
 
-    def _create(self) -> None:
+    def _create(self) -> int:
+        """Returns the version that the store then has."""
         # Switching to WAL does not honour the busy timeout, and other processes may be creating the store too.
         for _ in range(_BUSY_SECONDS * 50):
             try:
@@ -90,12 +97,9 @@ class SQLite:
                 for statement in SCHEMA.split(";"):
                     self.query(statement)
                 self.query(f"PRAGMA user_version = {SCHEMA_VERSION}")
+        return self._version()
 
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError) as error:
-            raise UnavailableError(f"cannot use the store {self._path}: {error}") from error
-        except UnicodeDecodeError as error:  # SQLite's own message quotes the damaged bytes
-            raise UnavailableError(f"cannot use the store {self._path}: the file is damaged") from error
+    def _unavailable(self, error: Exception) -> UnavailableError:
+        # SQLite's own message may quote damaged bytes, which then cannot be decoded.
+        cause = "the file is damaged" if isinstance(error, UnicodeDecodeError) else error
+        return UnavailableError(f"cannot use the store {self._path}: {cause}")

@@ -4,11 +4,11 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 
 from pramana_exporter.store.database import indexable
-from pramana_exporter.store.segments import Link
+from pramana_proto.v1.record_pb2 import Record
 from pramana_proto.words import Status
 
+# A record's numbers are unsigned, and one that the database cannot hold would stop the whole batch for good.
 _LARGEST = (1 << 63) - 1
-_FROM_RECORDS = ("started", "ended", "input_tokens", "output_tokens", "closed")
 
 
 @dataclass(slots=True)
@@ -30,40 +30,39 @@ class Summary:
     faults: int = 0  # gaps, conflicting duplicates and broken links
     erased: int = 0
 
-    def count(self, links: list[Link], labels: set[tuple[str, str, str]]) -> None:
-        """Take in records that are new to the store, in order, and gather the models and tools that they name."""
-        named = set()
-        for link in links:
-            record = link.record
+    def count(self, records: list[Record], last_hash: bytes) -> set[tuple[str, str]]:
+        """Take in records that are new to the store, in order. Returns their labels: the models, tools and so on."""
+        named, otel_trace_ids = set(), set()
+        steps = input_tokens = output_tokens = 0
+        for record in records:
             event = record.event
             if event == "start":
-                self.steps += 1
+                steps += 1
                 kind = record.kind
                 named.add((kind, record.model if kind == "model" else record.name))
-                if (otel_trace_id := record.otel_trace_id) != self.otel_trace_id and otel_trace_id:
-                    named.add(("otel", otel_trace_id))  # one run may take steps in several OTel traces
+                otel_trace_ids.add(record.otel_trace_id)
             elif event == "end":
-                self.input_tokens += record.input_tokens
-                self.output_tokens += record.output_tokens
+                input_tokens += record.input_tokens
+                output_tokens += record.output_tokens
                 if record.link:
                     named.add(("sender" if record.kind == "message" else "nested", record.link.partition(":")[0]))
             elif event == "open":
                 self.name, self.otel_trace_id = indexable(record.name), indexable(record.otel_trace_id)
                 self.started, self.link = record.time_ns, indexable(record.link.partition(":")[0])
             elif event == "close":
-                self.closed = record.count
+                self.closed = min(record.count, _LARGEST)
             elif event == "gap":
                 self.faults += 1
-        last = links[-1]
-        self.records += len(links)
-        self.started = self.started or links[0].record.time_ns
-        if last.record.seq > self.top:
-            self.top, self.head, self.ended = last.record.seq, last.hash, last.record.time_ns
-        labels.update([(self.id, indexable(kind), indexable(name)) for kind, name in named])
-        # A record's numbers are unsigned, and one that the database cannot hold would stop the whole batch for good.
-        for column in _FROM_RECORDS:
-            if getattr(self, column) > _LARGEST:
-                setattr(self, column, _LARGEST)
+        self.steps += steps
+        self.records += len(records)
+        self.input_tokens = min(self.input_tokens + input_tokens, _LARGEST)
+        self.output_tokens = min(self.output_tokens + output_tokens, _LARGEST)
+        self.started = min(self.started or records[0].time_ns, _LARGEST)
+        if (seq := records[-1].seq) > self.top:
+            self.top, self.head, self.ended = seq, last_hash, min(records[-1].time_ns, _LARGEST)
+        # One run may take steps in several OTel traces.
+        named.update([("otel", other) for other in otel_trace_ids - {"", self.otel_trace_id}])
+        return named
 
     @property
     def has_all_records(self) -> bool:

@@ -10,7 +10,7 @@ from pramana_exporter.store.intake import Intake
 from pramana_exporter.store.segments import Link, Packer
 from pramana_exporter.store.summary import SELECT
 from pramana_exporter.store.summary import Summary as Summary
-from pramana_proto.chain import parse, record_hash
+from pramana_proto.chain import parse, parse_all, record_hash
 from pramana_proto.errors import ChainError, DamagedError
 from pramana_proto.trace import Trace, read_trace
 
@@ -60,8 +60,8 @@ class Store:
     def add(self, entries: Iterable[bytes]) -> None:
         """Commit serialised entries, of any traces and in any order."""
         arrivals = Arrivals()
-        for link in map(Link.of, entries):
-            arrivals[link.record.trace_id].links.append(link)
+        for entry, _, linked, record in parse_all(list(entries)):
+            arrivals[record.trace_id].links.append(Link(entry, linked, record))
         self.receive(arrivals)
 
     def receive(self, arrivals: Arrivals) -> None:

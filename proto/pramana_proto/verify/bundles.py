@@ -139,7 +139,7 @@ class _TraceCheck:
     def read(self, frame: Frame, budget: _Budget | None) -> None:
         chain, proved = self._chain, self._proved
         try:
-            for _, record, payload in map(chain.read, items(frame)):
+            for _, _, record, payload in chain.read(items(frame)):
                 if payload is None:
                     self._withheld += bool(record.digest)
                 elif budget:
