@@ -1,12 +1,15 @@
 """The neutral form of a model call, read from its wire bytes. Comparison, views and export all use it.
 
 A provider's reader is a module with `prompt`, `answer`, and `gather`, which folds a stream's events into the body
-that the same reply would have had unstreamed. Reading never raises, whatever the bytes.
+that the same reply would have had unstreamed. `HISTORY` names the request's list of earlier turns, and `message` reads
+one of them. Reading never raises, whatever the bytes.
 """
 
 import re
+from collections import defaultdict
 from dataclasses import replace
-from itertools import takewhile
+from functools import lru_cache
+from itertools import dropwhile, takewhile
 from types import ModuleType
 from typing import Any
 from urllib.parse import unquote
@@ -16,7 +19,18 @@ from pramana_proto.neutral import anthropic, gemini, openai_chat, openai_embeddi
 from pramana_proto.neutral.form import Answer, Message, Prompt, ToolCall, ToolResult, Usage
 from pramana_proto.values.plain import plain
 
-__all__ = ["Answer", "Message", "Prompt", "ToolCall", "ToolResult", "Usage", "read_answer", "read_prompt"]
+__all__ = [
+    "Answer",
+    "Message",
+    "Prompt",
+    "Prompts",
+    "ToolCall",
+    "ToolResult",
+    "Usage",
+    "read_answer",
+    "read_latest",
+    "read_prompt",
+]
 
 _READERS = [
     (re.compile(r"/completions$"), openai_chat),
@@ -27,28 +41,54 @@ _READERS = [
 ]
 # Azure, Bedrock and Vertex name the model in the path.
 MODEL_IN_PATH = re.compile(r"/(?:deployments|models?)/([^/?]+?)(?=/|:[a-zA-Z]+(?:\?|$))")
+_STREAMED = re.compile(r"-stream$|:stream")
+
+
+class Prompts:
+    """Reads the requests of a run. Each repeats the turns before it, and a turn is read only the first time."""
+
+    def __init__(self) -> None:
+        self._known: dict[ModuleType, dict[bytes, Message | None]] = defaultdict(dict)
+
+    def read(self, request: Request) -> Prompt | None:
+        """None if no reader knows the endpoint."""
+        if not (reader := _reader(request.url)):
+            return None
+        body, history = wire.apart(request.body, reader.HISTORY)
+        known = self._known[reader]
+        turns = [known.get(item) or known.setdefault(item, _message(reader, item)) for item in history]
+        prompt: Prompt = reader.prompt(body)
+        messages = (*filter(None, turns), *prompt.messages)
+        leading = [message.text for message in takewhile(_is_system, messages)]
+        return replace(
+            prompt,
+            model=wire.string(body.get("model")) or _model_in_path(request.url),
+            system="\n\n".join(filter(None, [prompt.system, *leading])),
+            messages=messages[len(leading) :],
+            streamed=body.get("stream") is True or bool(_STREAMED.search(request.url)),
+        )
 
 
 def read_prompt(request: Request) -> Prompt | None:
-    """None if no reader knows the endpoint."""
-    if not (reader := _reader(request)):
-        return None
-    body = wire.mapping(wire.parsed(request.body))
-    prompt: Prompt = reader.prompt(body)
-    leading = [message.text for message in takewhile(lambda message: message.role == "system", prompt.messages)]
-    in_path = MODEL_IN_PATH.search(request.url)
-    return replace(
-        prompt,
-        model=wire.string(body.get("model")) or (unquote(in_path[1]) if in_path else ""),
-        system="\n\n".join(filter(None, [prompt.system, *leading])),
-        messages=prompt.messages[len(leading) :],
-        streamed=body.get("stream") is True or bool(re.search(r"-stream$|:stream", request.url)),
-    )
+    return Prompts().read(request)
+
+
+def read_latest(request: Request) -> list[Message]:
+    """Only the messages of a prompt that follow the model's last turn."""
+    if not (reader := _reader(request.url)):
+        return []
+    body, history = wire.apart(request.body, reader.HISTORY)
+    latest: list[Message] = [*reversed(reader.prompt(body).messages)]
+    for message in filter(None, (_message(reader, item) for item in reversed(history))):
+        if message.role == "assistant":
+            return latest[::-1]
+        latest.append(message)
+    return list(dropwhile(_is_system, reversed(latest)))
 
 
 def read_answer(request: Request, reply: Reply) -> Answer | None:
     """As much as arrived, or None for a successful reply that no reader knows. Only the URL of the request is read."""
-    reader, body = _reader(request), wire.mapping(wire.parsed(reply.body))
+    reader, body = _reader(request.url), wire.mapping(wire.parsed(reply.body))
     if not 200 <= reply.status < 300:
         answer = Answer(error=f"HTTP {reply.status}")
         body = {"error": body.get("error") or body or reply.body[:200].decode(errors="replace")}
@@ -57,23 +97,39 @@ def read_answer(request: Request, reply: Reply) -> Answer | None:
             framed = "eventstream" in wire.string(wire.mapping(reply.headers).get("content-type"))
             events = wire.mappings(wire.parsed(reply.body))  # as Gemini streams unless it is asked for SSE
             body = reader.gather(events or (wire.bedrock_events if framed else wire.sent_events)(reply.body))
-        answer = _completed(reader.answer(body))
+        answer = reader.answer(body)
     elif reply.error is None:
         return None
     else:
         answer = Answer()
     model = answer.model or wire.string(body.get("model"))
-    return _with_error(replace(answer, status=reply.status, model=model), body, reply)
+    return _with_error(_completed(answer, status=reply.status, model=model), body, reply)
 
 
-def _reader(request: Request) -> ModuleType | None:
-    path = request.url.partition("?")[0].rstrip("/")
+@lru_cache(maxsize=64)
+def _reader(url: str) -> ModuleType | None:
+    path = url.partition("?")[0].rstrip("/")
     return next((reader for pattern, reader in _READERS if pattern.search(path)), None)
 
 
-def _completed(answer: Answer) -> Answer:
+def _message(reader: ModuleType, item: bytes) -> Message | None:
+    fields = wire.parsed(item)
+    return reader.message(fields) if isinstance(fields, dict) else None
+
+
+def _is_system(message: Message) -> bool:
+    return message.role == "system"
+
+
+def _model_in_path(url: str) -> str:
+    found = MODEL_IN_PATH.search(url)
+    return unquote(found[1]) if found else ""
+
+
+def _completed(answer: Answer, **known: Any) -> Answer:
     return replace(
         answer,
+        **known,
         structured=wire.structured(answer.text),
         refusal=answer.refusal or ("refused" if answer.finish == "refusal" else ""),
         finish="refusal" if answer.refusal else answer.finish,

@@ -6,6 +6,7 @@ from typing import Any
 from pramana_proto.neutral.form import Answer, Message, Prompt, ToolCall, ToolResult, Usage
 from pramana_proto.neutral.wire import Pieces, arguments, content, mapping, mappings, number, string
 
+HISTORY = "messages"
 _FINISH = {"end_turn": "stop", "stop_sequence": "stop", "pause_turn": "stop", "tool_use": "tool_calls"}
 _FINISH |= {"max_tokens": "length", "model_context_window_exceeded": "length"}
 _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -18,7 +19,6 @@ def prompt(body: dict[str, Any]) -> Prompt:
     return Prompt(
         "anthropic",
         system=content(body.get("system"))[0],
-        messages=tuple(map(_message, mappings(body.get("messages")))),
         tools=tuple(string(tool.get("name") or tool.get("type")) for tool in mappings(body.get("tools"))),
         outside=tuple(outside),
     )
@@ -62,15 +62,15 @@ def gather(events: Iterable[dict[str, Any]]) -> dict[str, Any]:
     return whole | {"content": mappings(whole.get("content")) + [blocks[index] for index in sorted(blocks)]}
 
 
-def _message(message: dict[str, Any]) -> Message:
-    blocks = mappings(message.get("content"))
-    text, kinds = content(message.get("content"))
+def message(item: dict[str, Any]) -> Message:
+    blocks = mappings(item.get("content"))
+    text, kinds = content(item.get("content"))
     results = tuple(
         ToolResult(string(block.get("tool_use_id")), content(block.get("content"))[0], block.get("is_error") is True)
         for block in blocks
         if string(block.get("type")).endswith("tool_result")
     )
-    role = string(message.get("role"))
+    role = string(item.get("role"))
     attachments = tuple(kind for kind in kinds if not kind.endswith(("tool_use", "tool_result", "thinking")))
     only_results = role == "user" and results and not text
     return Message("tool" if only_results else role, text, _calls(blocks), results, attachments)

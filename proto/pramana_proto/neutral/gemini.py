@@ -8,6 +8,7 @@ from typing import Any
 from pramana_proto.neutral.form import Answer, Message, Prompt, ToolCall, ToolResult, Usage
 from pramana_proto.neutral.wire import arguments, mapping, mappings, number, string
 
+HISTORY = "contents"
 _FINISH = {"": "", "STOP": "stop", "MAX_TOKENS": "length"}  # any other is a filter's or a malformed call's
 
 
@@ -18,8 +19,7 @@ def prompt(body: dict[str, Any]) -> Prompt:
     ]
     return Prompt(
         "gemini",
-        system=_message(mapping(body.get("systemInstruction"))).text,
-        messages=tuple(map(_message, mappings(body.get("contents")))),
+        system=message(mapping(body.get("systemInstruction"))).text,
         tools=(*declared, *(name for tool in tools for name in tool if name != "functionDeclarations")),
         outside=("a remote MCP server",) * any("mcpServers" in tool for tool in tools),
     )
@@ -48,7 +48,7 @@ def gather(events: Iterable[dict[str, Any]]) -> dict[str, Any]:
 
 def _candidate(candidate: dict[str, Any]) -> Answer:
     content, reason = mapping(candidate.get("content")), string(candidate.get("finishReason"))
-    said = _message(content)
+    said = message(content)
     return Answer(
         text=said.text,
         tool_calls=said.tool_calls,
@@ -58,7 +58,7 @@ def _candidate(candidate: dict[str, Any]) -> Answer:
     )
 
 
-def _message(content: dict[str, Any]) -> Message:
+def message(content: dict[str, Any]) -> Message:
     parts = mappings(content.get("parts"))
     text = "".join(string(part.get("text")) for part in parts if not part.get("thought"))
     called, returned = (

@@ -6,6 +6,8 @@ from typing import Any
 from pramana_proto.neutral.form import Answer, Message, Prompt, Usage
 from pramana_proto.neutral.wire import mapping, number
 
+HISTORY = None
+
 
 def prompt(body: dict[str, Any]) -> Prompt:
     given = body.get("input")

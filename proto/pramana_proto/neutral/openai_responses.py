@@ -6,6 +6,7 @@ from typing import Any
 from pramana_proto.neutral.form import Answer, Message, Prompt, ToolCall, ToolResult, Usage
 from pramana_proto.neutral.wire import Pieces, arguments, content, mapping, mappings, number, string
 
+HISTORY = "input"
 # Built-in calls that the provider runs. Any other, known or not, is a request to the agent.
 _HOSTED = {"web_search", "file_search", "code_interpreter", "image_generation", "tool_search"}
 _NOT_ARGUMENTS = {"type", "id", "call_id", "status", "results", "result", "outputs", "container_id"}
@@ -17,7 +18,6 @@ _PART_DELTAS = {"output_text": "text", "refusal": "refusal"}
 
 def prompt(body: dict[str, Any]) -> Prompt:
     given, tools = body.get("input"), mappings(body.get("tools"))
-    messages = [Message("user", given)] if isinstance(given, str) else map(_message, mappings(given))
     outside = ["a remote MCP server"] * any(tool.get("type") == "mcp" for tool in tools)
     outside += ["a stored conversation"] * bool(body.get("conversation"))
     outside += ["a background job"] * bool(body.get("background"))
@@ -25,7 +25,7 @@ def prompt(body: dict[str, Any]) -> Prompt:
     return Prompt(
         "responses",
         system=content(body.get("instructions"))[0],
-        messages=tuple(message for message in messages if message),
+        messages=(Message("user", given),) if isinstance(given, str) else (),
         tools=tuple(string(tool.get("name") or tool.get("server_label") or tool.get("type")) for tool in tools),
         outside=tuple(outside),
     )
@@ -73,7 +73,7 @@ def gather(events: Iterable[dict[str, Any]]) -> dict[str, Any]:
     return whole | {"output": whole.get("output") or [items[index] for index in sorted(items)]}
 
 
-def _message(item: dict[str, Any]) -> Message | None:
+def message(item: dict[str, Any]) -> Message | None:
     if role := string(item.get("role")):
         text, attachments = content(item.get("content"))
         return Message("system" if role == "developer" else role, text, attachments=attachments)

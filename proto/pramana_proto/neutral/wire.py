@@ -8,17 +8,35 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
+# Not orjson, which rounds big integers: two different account numbers would compare equal.
+_DECODER = json.JSONDecoder(parse_constant=str)
+_FIELDS, _ITEMS = msgspec.json.Decoder(dict[str, msgspec.Raw]), msgspec.json.Decoder(list[msgspec.Raw])
 _FENCED = re.compile(r"```(?:json)?\s*\n(.*)```", re.DOTALL | re.IGNORECASE)
 _PRELUDE = struct.Struct(">II4x")
 _EXCEPTION = re.compile(rb":exception-type\x07..(\w+)", re.DOTALL)
 
 
 def parsed(text: str | bytes, otherwise: Any = None) -> Any:
-    # Not orjson, which rounds big integers: two different account numbers would compare equal.
     try:
-        return json.loads(text, parse_constant=str)
+        return _DECODER.decode(
+            text if isinstance(text, str) else text.decode(errors="surrogatepass").removeprefix("\ufeff")
+        )
     except (ValueError, RecursionError):
         return otherwise
+
+
+def apart(body: bytes, listed: str | None) -> tuple[dict[str, Any], list[bytes]]:
+    """An object without one of its lists, and the items of that list, still as JSON."""
+    try:
+        fields = _FIELDS.decode(body)
+        items = _ITEMS.decode(fields.pop(listed)) if listed in fields and memoryview(fields[listed])[:1] == b"[" else []
+        return {name: parsed(bytes(value)) for name, value in fields.items()}, list(map(bytes, items))
+    except (ValueError, RecursionError, msgspec.DecodeError):  # also NaN and lone surrogates, which Python writes
+        whole = mapping(parsed(body))
+        given = whole.pop(listed) if isinstance(whole.get(listed), list) else []
+        return whole, [json.dumps(item).encode() for item in given]
 
 
 def mapping(value: Any) -> dict[str, Any]:

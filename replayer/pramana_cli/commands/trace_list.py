@@ -1,12 +1,16 @@
 from datetime import UTC, datetime
+from itertools import chain, islice
 
 import click
-import orjson
 
+from pramana_cli.output import print_json_array, print_lines, say
 from pramana_cli.selection import current_store, filters
+from pramana_cli.views.search import in_batches
 from pramana_cli.views.terminal.listing import list_lines
 from pramana_cli.views.terminal.screen import Screen
 from pramana_exporter.store import Filter, Summary
+
+_AT_A_TERMINAL = 100  # with more, the newest would scroll out of sight
 
 
 @click.command("list")
@@ -14,16 +18,21 @@ from pramana_exporter.store import Filter, Summary
 @filters()
 def command(wanted: Filter, as_json: bool) -> None:
     """List traces, newest first."""
+    screen = Screen.of_stdout()
     with current_store() as store:
-        found = store.find(wanted)
-    if as_json:
-        click.echo(orjson.dumps([describe(summary) for summary in found], option=orjson.OPT_INDENT_2))
-    elif found:
-        click.echo("\n".join(list_lines(found, Screen.of_stdout())))
-    elif wanted == Filter():
-        click.echo("no trace yet: record one with `pramana record -- python agent.py`", err=True)
-    else:
-        click.echo("no trace matches", err=True)
+        if as_json:
+            print_json_array(list(map(describe, batch)) for batch in in_batches(store, wanted))
+            return
+        found = chain.from_iterable(in_batches(store, wanted))
+        most = _AT_A_TERMINAL if screen.width and not wanted.limit else None
+        if first := next(found, None):
+            print_lines(list_lines(islice(chain([first], found), most), screen))
+            if next(found, None):
+                say(f"these are the newest {most}: --limit N or a pipe shows more")
+        elif wanted == Filter():
+            say("no trace yet: record one with `pramana record -- python agent.py`")
+        else:
+            say("no trace matches")
 
 
 def describe(summary: Summary) -> dict[str, object]:

@@ -1,5 +1,6 @@
 import click
 
+from pramana_cli.output import print_lines
 from pramana_cli.selection import current_store
 from pramana_cli.views.as_json import json_lines
 from pramana_cli.views.family import gather
@@ -33,7 +34,8 @@ def command(ref: str, view: str, full: bool, wants_json: bool) -> None:
     with current_store() as store:
         family = gather(store, [read_trace(chosen.id, chosen.entries()) for chosen in resolve(store, ref)])
     if wants_json:
-        click.echo("\n".join(json_lines(family)))
+        print_lines(json_lines(family))
     else:
         screen = Screen.of_stdout(full=full)
-        click.echo("\n".join([*header_lines(family, screen), *VIEWS[view](family, screen)]))
+        print_lines(header_lines(family, screen))
+        print_lines(VIEWS[view](family, screen))

@@ -10,6 +10,7 @@ from pramana_cli.views.contents import Content
 from pramana_cli.views.decisions import Decision, describe
 from pramana_cli.views.family import Family
 from pramana_cli.views.header import Header, header_of
+from pramana_proto.v1.record_pb2 import Record
 from pramana_proto.words import Event
 
 
@@ -18,21 +19,39 @@ def json_lines(family: Family) -> Iterator[str]:
     yield "{"
     fields = _document(family)
     for number, (name, value) in enumerate(fields.items(), 1):
-        if isinstance(value, list) and value:
-            written = "[\n" + ",\n".join(f"    {json.dumps(item)}" for item in value) + "\n  ]"
+        comma = "," * (number < len(fields))
+        if isinstance(value, Iterator):
+            yield from _array(f'  "{name}": ', map(json.dumps, value), comma)
         else:
-            written = json.dumps(value)
-        yield f'  "{name}": {written}' + "," * (number < len(fields))
+            yield f'  "{name}": {json.dumps(value)}{comma}'
     yield "}"
 
 
+def _array(before: str, items: Iterator[str], after: str) -> Iterator[str]:
+    """With a line for each item, and no more than two of them in memory."""
+    if (held := next(items, None)) is None:
+        yield f"{before}[]{after}"
+        return
+    yield f"{before}["
+    for item in items:
+        yield f"    {held},"
+        held = item
+    yield f"    {held}"
+    yield f"  ]{after}"
+
+
 def _document(family: Family) -> dict[str, Any]:
-    described = [describe(family, happening) for happening in causal_order(family)]
+    order = causal_order(family)
+
+    def remarks(event: Event) -> Iterator[dict[str, Any]]:
+        found = (one for one in order if isinstance(one.what, Record) and one.what.event == event)
+        return (_remark(describe(family, one)) for one in found)
+
     return _header(header_of(family.first)) | {
-        "decisions": [_decision(one) for one in described if one.kind not in (Event.GAP, Event.NOTE)],
-        "gaps": [_remark(one) for one in described if one.kind == Event.GAP],
-        "notes": [_remark(one) for one in described if one.kind == Event.NOTE],
-        "linked": [_header(header_of(trace)) for trace in family.traces[1:]],
+        "decisions": (_decision(describe(family, one)) for one in order if not isinstance(one.what, Record)),
+        "gaps": remarks(Event.GAP),
+        "notes": remarks(Event.NOTE),
+        "linked": (_header(header_of(trace)) for trace in family.traces[1:]),
         "linked_absent": family.absent,
         "linked_cut": family.cut,
     }

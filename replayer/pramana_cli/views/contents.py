@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from typing import Any
 
 from pramana_cli.views import wording
 from pramana_proto.errors import DamagedError
 from pramana_proto.http import Reply, Request
-from pramana_proto.neutral import Answer, Message, ToolCall, read_answer, read_prompt, wire
+from pramana_proto.neutral import Answer, Message, ToolCall, read_answer, read_latest, wire
 from pramana_proto.trace import Payload, Step
 from pramana_proto.v1.record_pb2 import Record
 from pramana_proto.values import plain
@@ -20,11 +19,19 @@ from pramana_proto.words import Form, Kind
 class Content:
     """A payload as JSON data and in brief, or else why it cannot be shown."""
 
-    data: Any = None
+    fields: Any = None
     line: str = ""
     absent: str = ""
     failed: bool = False
     is_result: bool = False
+    body: bytes | None = None  # of an HTTP call: parsed only when it is shown, since it may repeat a whole conversation
+
+    @property
+    def data(self) -> Any:
+        if self.body is None:
+            return self.fields
+        parsed = wire.parsed(self.body)
+        return self.fields | {"body": self.body.decode(errors="replace") if parsed is None else parsed}
 
     @property
     def block(self) -> str:
@@ -105,11 +112,10 @@ def _message(payload: Payload) -> Content:
 def _request(payload: Payload) -> Content:
     """In brief, a prompt is what it adds after the model's last turn."""
     request = Request.unpack(payload.bytes())
-    data = {"method": request.method, "url": request.url, "body": _body(request.body)}
-    prompt = read_prompt(request)
-    latest = list(takewhile(lambda message: message.role != "assistant", reversed(prompt.messages))) if prompt else []
-    line = " ".join(part for message in reversed(latest) for part in _said(message))
-    return Content(data, line or f"{request.method} {request.url}")
+    line = " ".join(part for message in read_latest(request) for part in _said(message))
+    return Content(
+        {"method": request.method, "url": request.url}, line or f"{request.method} {request.url}", body=request.body
+    )
 
 
 def _said(message: Message) -> Iterator[str]:
@@ -126,9 +132,4 @@ def _reply(step: Step, payload: Payload) -> Content:
     calls = [{"name": call.name, "arguments": call.arguments} for call in answer.tool_calls]
     data = {"status": reply.status, "text": answer.text, "tool_calls": calls, "error": answer.error or None}
     line = answer_text(answer) or f"HTTP {reply.status}"
-    return Content(data | {"body": _body(reply.body)}, line, failed=bool(answer.error))
-
-
-def _body(body: bytes) -> Any:
-    data = wire.parsed(body)
-    return body.decode(errors="replace") if data is None else data
+    return Content(data, line, failed=bool(answer.error), body=reply.body)

@@ -14,7 +14,7 @@ from pramana_cli.views.contents import input_of, output_of, why_absent
 from pramana_cli.views.family import Family, Place
 from pramana_proto.errors import DamagedError
 from pramana_proto.http import Reply, Request
-from pramana_proto.neutral import Answer, Message, Prompt, ToolCall, ToolResult, read_answer, read_prompt
+from pramana_proto.neutral import Answer, Message, Prompt, Prompts, ToolCall, ToolResult, read_answer
 from pramana_proto.trace import Step, Trace
 from pramana_proto.words import Form, Kind
 
@@ -23,19 +23,41 @@ REASONING, ERROR, ABSENT = "reasoning", "error", "absent"
 _ENDINGS = {"length": "cut off at the token limit", "": "cut off, or its end is not marked", "refusal": "refused"}
 
 Key = tuple[str, str]  # what makes two turns the same: a role and a text. Ids are left out, since they repeat
+_Part = tuple[Key, str | ToolCall | ToolResult]
 
 
 @dataclass(slots=True, eq=False)
 class Turn:
+    """Calls and results are put into words only when they are shown, as most of a long trace's are not."""
+
     role: str  # one of the words above, or the request's own, such as user
-    text: str
+    said: str
     place: Place  # the model call in which it first appears
     index: int  # how many model calls came before that one
     call: ToolCall | None = None
     tool_step: Place | None = None  # the recorded step that performed the call
-    result: str | None = None
-    failed: bool = False
+    performed: Step | None = None
+    sent_back: ToolResult | None = None
     remark: str = ""
+
+    @property
+    def text(self) -> str:
+        return wording.arguments(self.call.arguments) if self.call else self.said
+
+    @property
+    def result(self) -> str | None:
+        """Of a call. One that never went back to the model is known only from its step."""
+        if self.call and self.sent_back:
+            return self.sent_back.text
+        if output := self.performed and output_of(self.performed):
+            return f"({output.absent})" if output.absent else output.line if output.failed else output.block
+        return None
+
+    @property
+    def failed(self) -> bool:
+        if self.role == ERROR or (self.sent_back and self.sent_back.failed):
+            return True
+        return bool(self.performed and (output := output_of(self.performed)) and output.failed)
 
 
 @dataclass(slots=True, eq=False)
@@ -78,6 +100,8 @@ class _Joiner:
     def __init__(self, family: Family) -> None:
         self.found: list[Conversation] = []
         self._family = family
+        self._prompts = Prompts()
+        self._parts: dict[int, tuple[Message, list[_Part]]] = {}  # by the message's `id`
         self._index = -1
         self._place: Place = ("", 0)
         self._by_reply: dict[Hashable, _Thread] = {}
@@ -87,11 +111,11 @@ class _Joiner:
 
     def add_model_call(self, trace: Trace, step: Step) -> None:
         self._index, self._place = self._index + 1, (trace.id, step.number)
-        prompt, answer = _read(step)
+        prompt, answer = _read(step, self._prompts)
         if prompt and prompt.api == "embeddings":
             return
         speaker = (trace.id, step.start.lane, step.start.agent)
-        parts = [part for message in prompt.messages for part in _parts(message)] if prompt else []
+        parts = self._parts_of(prompt) if prompt else []
         thread, new = self._join(speaker, parts) if prompt else (self._latest.get(speaker), [])
         if thread is None:
             agent = self._family.agent(trace, step.start.agent)
@@ -110,20 +134,22 @@ class _Joiner:
         self._add_answer(thread, step, answer)
 
     def add_tool_step(self, trace: Trace, step: Step) -> None:
-        """A result that never went back to the model is known only from its step."""
         if calls := self._unperformed.get((trace.id, step.start.name)):
-            given = input_of(step).data
+            given = input_of(step).data if len(calls) > 1 else None
             turn = next((turn for turn in calls if turn.call and turn.call.arguments == given), calls[0])
             calls.remove(turn)
-            turn.tool_step = (trace.id, step.number)
-            if output := output_of(step):
-                turn.failed = output.failed
-                turn.result = f"({output.absent})" if output.absent else output.line if output.failed else output.block
+            turn.tool_step, turn.performed = (trace.id, step.number), step
 
-    def _join(self, speaker: Hashable, parts: "list[_Part]") -> "tuple[_Thread | None, list[_Part]]":
+    def _parts_of(self, prompt: Prompt) -> list[_Part]:
+        known, parts = self._parts, []
+        for message in prompt.messages:
+            parts += (known.get(id(message)) or known.setdefault(id(message), (message, list(_parts(message)))))[1]
+        return parts
+
+    def _join(self, speaker: Hashable, parts: list[_Part]) -> tuple[_Thread | None, list[_Part]]:
         """The conversation that a request goes on with, and what it adds."""
         keys, latest = [key for key, _ in parts], self._latest.get(speaker)
-        last = max((at for at, key in enumerate(keys) if key[0] in (ASSISTANT, CALL)), default=-1)
+        last = next((at for at in reversed(range(len(keys))) if keys[at][0] in (ASSISTANT, CALL)), -1)
         if last >= 0:
             cause = next((key for key in reversed(keys[:last]) if key[0] not in (ASSISTANT, CALL)), None)
             names = [(speaker, cause, keys[last]), (cause, keys[last]), (speaker, keys[last])]
@@ -149,17 +175,15 @@ class _Joiner:
 
     def _add_part(self, thread: _Thread, key: Key, part: str | ToolCall | ToolResult) -> Turn:
         if isinstance(part, ToolCall):
-            turn = self._show(thread, CALL, wording.arguments(part.arguments))
+            turn = self._show(thread, CALL, "")
             turn.call, turn.remark = part, "run by the provider" if part.hosted else ""
             thread.unanswered[part.id].append(turn)
         elif isinstance(part, ToolResult):
             calls = thread.unanswered[part.call_id]
             turn = calls.pop(0) if calls else self._show(thread, RESULT, part.text)
-            turn.failed |= part.failed
-            if turn.call:
-                turn.result = part.text
-                if turn in (waiting := self._unperformed[turn.place[0], turn.call.name]):
-                    waiting.remove(turn)
+            turn.sent_back = part
+            if turn.call and turn in (waiting := self._unperformed[turn.place[0], turn.call.name]):
+                waiting.remove(turn)
         else:
             turn = self._show(thread, key[0], part)
         thread.seen[key] = turn
@@ -192,14 +216,11 @@ class _Joiner:
                 thread.reply = key
                 self._by_reply |= dict.fromkeys([(speaker, cause, key), (cause, key), (speaker, key)], thread)
         if answer.error:
-            self._show(thread, ERROR, answer.error).failed = True
+            self._show(thread, ERROR, answer.error)
 
     def _show(self, thread: _Thread, role: str, text: str) -> Turn:
         thread.shown.turns.append(Turn(role, text, self._place, self._index))
         return thread.shown.turns[-1]
-
-
-_Part = tuple[Key, str | ToolCall | ToolResult]
 
 
 def _parts(message: Message) -> Iterator[_Part]:
@@ -221,11 +242,11 @@ def _follow_new_ids(thread: _Thread, history: list[_Part]) -> None:
             thread.unanswered[part.id] = [thread.seen[key]]
 
 
-def _read(step: Step) -> tuple[Prompt | None, Answer | None]:
+def _read(step: Step, prompts: Prompts) -> tuple[Prompt | None, Answer | None]:
     if step.input is None or step.start.form != Form.HTTP:
         return None, None
     try:
         request = Request.unpack(step.input.bytes())
-        return read_prompt(request), read_answer(request, Reply.unpack(step.output.bytes())) if step.output else None
+        return prompts.read(request), read_answer(request, Reply.unpack(step.output.bytes())) if step.output else None
     except DamagedError:
         return None, None

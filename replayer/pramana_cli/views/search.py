@@ -1,5 +1,6 @@
 """The list of traces, and the form that narrows it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from pramana_cli.moments import parse_moment
@@ -11,6 +12,7 @@ from pramana_replayer.traces.refs import id_digits
 
 PAGE_SIZE = 50
 _MOST_NAMES = 1000
+_AT_ONCE = 5000
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +53,19 @@ def find(store: Store, search: Search, number: int) -> Page[Summary]:
         wanted = replace(wanted, id_prefix=digits) if is_ours else replace(wanted, otel_trace_id=digits.zfill(32))
     found = store.find(wanted)
     return Page(found[:PAGE_SIZE], number, PAGE_SIZE, len(found) > PAGE_SIZE)
+
+
+def in_batches(store: Store, wanted: Filter) -> Iterator[list[Summary]]:
+    """As `Store.find`, in constant memory. Each batch goes on from the time at which the last one ended."""
+    left = wanted.limit or 1 << 62
+    while found := store.find(replace(wanted, limit=min(left, _AT_ONCE))):
+        yield found
+        left, reached = left - len(found), found[-1].started
+        if len(found) < _AT_ONCE:
+            return
+        tied = sum(summary.started == reached for summary in found)
+        same_time = wanted.until == reached + 1
+        wanted = replace(wanted, until=reached + 1, offset=tied + wanted.offset * same_time)
 
 
 def _spelled(typed: str, names: list[str]) -> str:

@@ -25,14 +25,15 @@ def conversation_lines(family: Family, screen: Screen) -> Iterator[str]:
 
 
 def _turn(family: Family, turn: Turn, screen: Screen) -> Iterator[str]:
-    style = "bold red" if turn.failed else _STYLES.get(turn.role, "bold yellow")
+    text, result, failed = turn.text, turn.result, turn.failed
+    style = "bold red" if failed else _STYLES.get(turn.role, "bold yellow")
     facts = "  ".join(filter(None, [family.label(turn.tool_step or turn.place), turn.remark]))
     yield screen.line((f"{turn.role} {turn.call.name}" if turn.call else turn.role, style), (f"  {facts}", "dim"))
-    if turn.text:
-        lines = screen.paragraph("  ", turn.text)
+    if text:
+        lines = screen.paragraph("  ", text)
         yield from _folded(lines, screen) if turn.role in (SYSTEM, REASONING) else lines
-    if turn.result is not None:
-        yield from _folded(screen.paragraph("  -> ", turn.result, "red" if turn.failed else "dim"), screen)
+    if result is not None:
+        yield from _folded(screen.paragraph("  -> ", result, "red" if failed else "dim"), screen)
 
 
 def _folded(lines: Iterator[str], screen: Screen) -> list[str]:

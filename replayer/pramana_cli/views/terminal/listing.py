@@ -1,6 +1,6 @@
 """The table of traces."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pramana_cli.views.terminal.screen import STATUS_COLOURS, Screen
 from pramana_cli.views.wording import moment
@@ -9,7 +9,7 @@ from pramana_exporter.store import Summary
 _ALL_COLUMNS = 76  # a narrower terminal has no room for the name after the time and the counts
 
 
-def list_lines(found: list[Summary], screen: Screen) -> Iterator[str]:
+def list_lines(found: Iterable[Summary], screen: Screen) -> Iterator[str]:
     wide = screen.drawing_width >= _ALL_COLUMNS
     titles = f"{'STARTED':19}  {'STATUS':10}  STEPS   TOKENS" if wide else f"{'STATUS':10}"
     yield screen.line((f"{'ID':12}  {titles}  NAME", "bold"))

@@ -13,7 +13,7 @@ from rich.color import ColorSystem
 from rich.style import Style
 from rich.text import Text
 
-from pramana_proto.text import inert
+from pramana_proto.text import flat, inert
 
 Piece = str | tuple[str, str]  # text, or text and its style
 COLOURS = {"model": "blue", "tool": "green", "message": "magenta", "gap": "bold red", "note": "yellow"}
@@ -74,10 +74,6 @@ class Screen:
         if self.width is None or indent + cell_len(text) <= self.width:
             return [text]
         return [line.plain for line in Text(text).wrap(get_console(), max(self.width - indent, 2))]
-
-
-def flat(text: str) -> str:
-    return inert(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def fit(text: str, width: int) -> str:
