@@ -1,31 +1,38 @@
-"""Whether a comparison may run tools for real, and the notice of what it is about to do."""
+"""Whether a command may run tools for real, and the notice of what a comparison is about to do."""
 
 import sys
 from collections.abc import Collection, Iterator
 
 import click
 
-from pramana_cli.views.wording import counted
 from pramana_proto.errors import UsageError
-from pramana_proto.text import one_line
+from pramana_proto.text import counted, one_line
 from pramana_replayer.compare.comparison import Options
 from pramana_replayer.compare.survey import Survey
 
 
 def runs_tools(survey: Survey, *, named_alone: bool, live_tools: bool, yes: bool) -> bool:
     """`--yes` only confirms `--live-tools`: a nightly job that happens to select one trace must not run any."""
-    at_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
     calls = f"{counted(survey.tool_calls.total(), 'tool call')} ({_names(survey.tool_calls)})"
     if not live_tools:
-        asks = named_alone and at_terminal and not yes and bool(survey.tool_calls)
+        asks = named_alone and _at_terminal() and not yes and bool(survey.tool_calls)
         return asks and click.confirm(f"This trace made {calls}. Run its tools for real?", err=True)
     if yes:
         return True
-    if not at_terminal:
+    if not _at_terminal():
         raise UsageError("--live-tools runs tools for real, and there is no terminal to ask: add --yes to confirm")
     if not click.confirm(f"Run about {calls} for real, over {counted(survey.traces, 'trace')}?", err=True):
         raise UsageError("nothing was run: leave out --live-tools to compare in the sandbox")
     return True
+
+
+def confirm_runs(runs: int, tool_calls: int, model_calls: int) -> None:
+    calls = f"{counted(tool_calls, 'tool call')} and {counted(model_calls, 'model call')}"
+    warning = f"{runs:,} runs will make about {calls} for real"
+    if not _at_terminal():
+        raise UsageError(f"{warning}, and there is no terminal to ask: add --yes to confirm")
+    if not click.confirm(f"{warning}. Go on?", err=True):
+        raise UsageError("nothing was run")
 
 
 def notice(survey: Survey, options: Options) -> Iterator[str]:
@@ -48,6 +55,10 @@ def notice(survey: Survey, options: Options) -> Iterator[str]:
             yield f"  Models asked for these tools, which left no step of that name: {_names(survey.unwrapped)}."
         if hosts := survey.hosts - {host.rpartition(":")[0] or host for host in options.allow_hosts}:
             yield f"  The recordings reached these hosts outside any tool: {_names(hosts)}."
+
+
+def _at_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def _names(names: Collection[str]) -> str:

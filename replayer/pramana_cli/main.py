@@ -55,7 +55,8 @@ def pramana() -> None:
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # recorded text may hold what the locale cannot write
+        # Recorded text may hold what the locale cannot write, and PYTHONUNBUFFERED would cost a system call a line.
+        sys.stdout.reconfigure(errors="backslashreplace", write_through=False)
     try:
         sys.exit(pramana(prog_name="pramana", standalone_mode=False))
     except click.ClickException as error:

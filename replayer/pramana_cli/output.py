@@ -10,7 +10,7 @@ import orjson
 
 from pramana_proto.text import one_line
 
-_NOT_ASCII = re.compile(r"[^\n -~]+")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _LONGEST_MESSAGE = 2000
 
 
@@ -41,12 +41,7 @@ def print_json_array(batches: Iterable[list[object]]) -> None:
     print_lines(["[]" if opening == "[" else "\n]"])
 
 
-def at_terminal() -> bool:
-    """Whether there is someone to ask."""
-    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
-
-
 def _json(data: object) -> str:
     """All ASCII, so that a terminal acts on none of it and any locale can write it."""
     text = orjson.dumps(data, option=orjson.OPT_INDENT_2).decode()
-    return _NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], text)
+    return text if text.isascii() else _NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], text)

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-import click
-
+from pramana_cli.output import say
 from pramana_exporter.store import Filter, Store
 from pramana_exporter.store.removal import baselines_naming
 from pramana_proto.errors import UsageError
-from pramana_proto.text import one_line
 from pramana_replayer.traces.refs import select
 
 
@@ -22,9 +20,9 @@ def named_traces(store: Store, refs: Sequence[str]) -> list[str]:
 def report(store: Store, done: str, ids: list[str]) -> None:
     removed = set(ids)
     for trace_id in ids:
-        click.echo(f"{done} {trace_id}", err=True)
+        say(f"{done} {trace_id}")
         for name in baselines_naming(store, trace_id):
-            click.echo(f"  baseline {one_line(name)} names it, and cannot replay it any more", err=True)
+            say(f"  baseline {name} names it, and cannot replay it any more")
         for linked in store.find(Filter(linked_from=trace_id)):
             if linked.id not in removed and not linked.erased:
-                click.echo(f"  the linked trace {linked.id} is kept, and may hold some of the same content", err=True)
+                say(f"  the linked trace {linked.id} is kept, and may hold some of the same content")

@@ -78,7 +78,7 @@ def test_marked_tests_record_when_asked_replay_offline_and_fail_with_the_diverge
 
 
 def test_a_request_is_part_of_the_test_which_has_no_network_and_may_fail_by_itself(project):
-    project.write("pytest.ini", "[pytest]\nfilterwarnings = error")
+    project.write("pytest.ini", "[pytest]\nfilterwarnings =\n error\n ignore::DeprecationWarning:starlette.testclient")
     project.write(
         "test_app.py",
         """

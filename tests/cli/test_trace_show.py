@@ -10,9 +10,11 @@ import pytest
 from rich.cells import cell_len
 
 from pramana_cli.commands.trace_show import VIEWS
+from pramana_cli.views import search
 from pramana_cli.views.family import Family
 from pramana_cli.views.terminal.header import header_lines
 from pramana_cli.views.terminal.screen import Screen
+from pramana_exporter.store import Filter
 from pramana_proto.chain import without_payload
 from pramana_proto.trace import read_trace
 from support.viewing import MARKUP, Scene, calls, family_of, marked_up, result, said, two_processes
@@ -193,3 +195,28 @@ def test_erased_and_altered_traces_say_so_and_show_no_content(view):
     broken = "\n".join(lines(Family([read_trace(scene.id, altered)]), view, Screen()))
     assert "broken: record 5 has a payload that does not match its digest" in broken
     assert "amount=99" not in broken
+
+
+def test_a_terminal_gets_the_newest_traces_and_a_pipe_all(project):
+    stored(project, *(Scene(f"run {number}", started=10**18 + number).close() for number in range(102)))
+    shown = at_terminal(project, 100, "list").splitlines()
+    assert (len(shown), shown[1].endswith("run 101"), shown[-1].endswith("run 2")) == (101, True, True)
+    assert len(at_terminal(project, 100, "list", "--limit", "101").splitlines()) == 102
+    assert len(project.pramana("trace", "list").stdout.splitlines()) == 103
+
+
+@pytest.mark.parametrize("limit", [None, 3, 6, 7])
+def test_a_list_in_batches_has_each_trace_once_also_where_many_start_together(project, monkeypatch, limit):
+    stored(project, *(Scene(started=10**18 + when).close() for when in (1, 2, 3, 3, 3, 3, 3, 3, 3, 3, 4, 5)))
+    monkeypatch.setattr(search, "_AT_ONCE", 3)
+    with project.store() as store:
+        batches = list(search.in_batches(store, Filter(limit=limit)))
+        assert [one for batch in batches for one in batch] == store.find(Filter(limit=limit))
+    assert max(map(len, batches)) == 3
+
+
+def test_a_list_as_json_is_ascii(project):
+    assert project.traces() == []
+    stored(project, Scene("é \x9b31m 😀").close())
+    printed = project.pramana("trace", "list", "--json").stdout
+    assert printed.isascii() and json.loads(printed)[0]["name"] == "é \x9b31m 😀"

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pramana_proto.http import Reply, Request
-from pramana_proto.neutral import Message, ToolCall, ToolResult, Usage, read_answer, read_prompt
+from pramana_proto.neutral import Message, Prompts, ToolCall, ToolResult, Usage, read_answer, read_latest, read_prompt
 from pramana_proto.values import to_tree
 from support.data import data_lines
 from support.model import Say, Seen, render
@@ -81,6 +81,24 @@ def test_every_protocol_gives_the_same_prompt():
             Message("assistant", tool_calls=(ToolCall("refund", {"amount": 20}, "c1"),)),
             Message("tool", tool_results=(ToolResult("c1", "done"),)),
         )
+
+
+@pytest.mark.parametrize("odd", ["plain", "half an emoji \ud83d", float("nan"), 10**30])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_turn_is_read_once_whatever_else_python_wrote_in_the_request(odd, indent):
+    turns = [{"role": role, "content": role} for role in ("system", "user", "assistant", "user", "system")]
+
+    def sent(count):
+        body = {"input": [*turns[:count], 7], "metadata": odd, "tools": [{"type": "mcp"}]}
+        return Request("POST", "https://provider.example/v1/responses", {}, json.dumps(body, indent=indent).encode())
+
+    prompts = Prompts()
+    first, second = prompts.read(sent(2)), prompts.read(sent(5))
+    assert second == read_prompt(sent(5)) and second.outside == ("a remote MCP server",)
+    assert (second.system, [one.text for one in second.messages]) == ("system", ["user", "assistant", "user", "system"])
+    assert second.messages[0] is first.messages[0]
+    assert read_latest(sent(2)) == [Message("user", "user")]
+    assert read_latest(sent(5)) == [Message("user", "user"), Message("system", "system")]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from typing import Any
 from pramana_proto.neutral.form import Answer, Message, Prompt, Usage
 from pramana_proto.neutral.wire import mapping, number
 
-HISTORY = None
+HISTORY = ""  # it has none
 
 
 def prompt(body: dict[str, Any]) -> Prompt:

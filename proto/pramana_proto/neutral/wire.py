@@ -27,13 +27,14 @@ def parsed(text: str | bytes, otherwise: Any = None) -> Any:
         return otherwise
 
 
-def apart(body: bytes, listed: str | None) -> tuple[dict[str, Any], list[bytes]]:
+def apart(body: bytes, listed: str) -> tuple[dict[str, Any], list[bytes]]:
     """An object without one of its lists, and the items of that list, still as JSON."""
     try:
         fields = _FIELDS.decode(body)
-        items = _ITEMS.decode(fields.pop(listed)) if listed in fields and memoryview(fields[listed])[:1] == b"[" else []
+        is_list = listed in fields and bytes(memoryview(fields[listed])[:1]) == b"["
+        items = _ITEMS.decode(fields.pop(listed)) if is_list else []
         return {name: parsed(bytes(value)) for name, value in fields.items()}, list(map(bytes, items))
-    except (ValueError, RecursionError, msgspec.DecodeError):  # also NaN and lone surrogates, which Python writes
+    except (ValueError, RecursionError, msgspec.DecodeError):  # also for NaN and lone surrogates, which Python writes
         whole = mapping(parsed(body))
         given = whole.pop(listed) if isinstance(whole.get(listed), list) else []
         return whole, [json.dumps(item).encode() for item in given]

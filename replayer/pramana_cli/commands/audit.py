@@ -4,18 +4,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import click
-import orjson
 
-from pramana_cli.evidence import PATH, authorities, pubkeys
-from pramana_cli.selection import current_store
+from pramana_cli.options.evidence import PATH, authorities, pubkeys
+from pramana_cli.options.selection import current_store
+from pramana_cli.output import print_json
 from pramana_exporter.evidence.audit import Audit, audit, read_witness
 from pramana_proto.checkpoint import Checkpoint
 from pramana_proto.errors import UsageError
 from pramana_proto.keys import read_public_keys
-from pramana_proto.text import one_line
+from pramana_proto.text import counted, one_line
 from pramana_proto.timestamps import read_authorities
 from pramana_proto.verify import Trust
-from pramana_proto.verify.report import counted
 
 _REMOVALS_LISTED = 20
 
@@ -40,12 +39,7 @@ def command(paths: tuple[Path, ...], pubkeys: tuple[str, ...], certificates: tup
         removed = [{"id": one.trace_id, "reason": one.reason, "time": _time(one.time)} for one in found.removed]
         counts = {"traces": found.traces, "records": found.records, "witnessed": found.witnessed}
         result = {"valid": not found.faults, **counts, "faults": found.faults, "removed": removed}
-        click.echo(
-            orjson.dumps(
-                result | {"imported_withheld": found.imported_withheld, "checkpoints": checkpoints},
-                option=orjson.OPT_INDENT_2,
-            )
-        )
+        print_json(result | {"imported_withheld": found.imported_withheld, "checkpoints": checkpoints})
     else:
         click.echo("\n".join(one_line(line, 1000) for line in _lines(found, checkpoints)))
     if found.faults:

@@ -3,14 +3,14 @@ from pathlib import Path
 
 import click
 
-from pramana_cli.evidence import PATH, authorities
-from pramana_cli.selection import current_store
+from pramana_cli.options.evidence import PATH, authorities
+from pramana_cli.options.selection import current_store
+from pramana_cli.output import say
 from pramana_exporter.evidence.checkpoints import make_checkpoint
 from pramana_proto.errors import UsageError
 from pramana_proto.keys import read_private_key
-from pramana_proto.text import one_line
+from pramana_proto.text import counted
 from pramana_proto.timestamps import read_authorities
-from pramana_proto.verify.report import counted
 
 
 @click.command("checkpoint")
@@ -31,6 +31,6 @@ def command(key_path: str, out: Path | None, tsa: str | None, certificates: tupl
         f"signed {counted(made.size, 'trace head')}, {made.added} of them new{', with a timestamp' * bool(tsa)}"
     )
     lines.append(f"keep {made.path} where those who can write to the store cannot change it")
-    click.echo("\n".join(one_line(line, 1000) for line in lines), err=True)
+    say(*lines)
     if made.faults:
         sys.exit(1)

@@ -3,7 +3,7 @@ from collections.abc import Iterable
 
 import click
 
-from pramana_cli.selection import current_store
+from pramana_cli.options.selection import current_store
 from pramana_exporter.settings import Settings
 from pramana_proto.text import one_line
 from pramana_replayer.checks import Check, Level

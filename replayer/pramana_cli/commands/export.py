@@ -2,54 +2,50 @@ from pathlib import Path
 
 import click
 
-from pramana_cli.evidence import PATH
-from pramana_cli.selection import current_store, filters
+from pramana_cli.options.evidence import PATH
+from pramana_cli.options.selection import Selection, current_store, selection_options
+from pramana_cli.output import say
 from pramana_exporter.evidence.excerpt import Scope
 from pramana_exporter.evidence.export import Exported, Format, export_comparison, export_traces
 from pramana_exporter.store import Filter, Store
 from pramana_exporter.store.comparisons import Comparisons, StoredComparison
 from pramana_proto.errors import UsageError
 from pramana_proto.keys import read_private_key
-from pramana_proto.text import one_line
-from pramana_proto.verify.report import counted
-from pramana_replayer.traces.refs import id_digits, resolve, select
+from pramana_proto.text import counted
+from pramana_replayer.traces.refs import id_digits, resolve
 
 _FORMATS = click.Choice([form.value for form in Format], case_sensitive=False)
 
 
 @click.command("export")
-@click.argument("refs", metavar="REF...", nargs=-1)
 @click.option("--key", "key_path", metavar="NAME.key", help="The private key to sign with. Not used for vdr.")
 @click.option("--out", type=PATH, required=True, help="A file; a folder for vdr, or several traces in pramana-json.")
 @click.option("--from", "first", metavar="N", type=click.IntRange(min=0), help="Begin with step N.")
 @click.option("--to", "last", metavar="M", type=click.IntRange(min=1), help="End with step M.")
 @click.option("--withhold", is_flag=True, help="Leave out the payloads: prompts, arguments and results.")
 @click.option("--format", "form", type=_FORMATS, default=Format.BUNDLE.value, show_default=True)
-@click.option("--all", "everything", is_flag=True, help="Every trace in the store.")
-@filters()
+@selection_options()
 def command(
-    refs: tuple[str, ...],
+    selection: Selection,
     key_path: str | None,
     out: Path,
     first: int | None,
     last: int | None,
     withhold: bool,
     form: str,
-    everything: bool,
-    wanted: Filter,
 ) -> None:
     """Export traces, or one comparison, as evidence that `pramana-verify` checks offline."""
     if first and last and first > last:
         raise UsageError(f"--from {first} comes after --to {last}")
     scope, key = Scope(first, last, withhold), None if key_path is None else read_private_key(key_path)
     with current_store() as store:
-        if comparison := _comparison(store, refs):
-            if len(refs) > 1 or everything or wanted != Filter():
+        if comparison := _comparison(store, selection.refs):
+            if not selection.is_one_ref:
                 raise UsageError("a comparison is evidence of its own: export it alone")
             export_comparison(store, comparison, scope, Format(form), key, out)
-            _say(f"exported the comparison {comparison.id} to {out}")
+            say(f"exported the comparison {comparison.id} to {out}")
         else:
-            sources = select(store, refs, wanted, everything=everything)
+            sources = selection.of(store)
             _report(export_traces(store, sources, scope, Format(form), key, out), scope, Format(form), out)
 
 
@@ -68,14 +64,10 @@ def _comparison(store: Store, refs: tuple[str, ...]) -> StoredComparison | None:
 def _report(done: Exported, scope: Scope, form: Format, out: Path) -> None:
     records = sum(part.stop - part.first for part in done.excerpts)
     what = counted(done.files, "decision record") if form == Format.VDR else counted(records, "record")
-    _say(f"exported {what} of {counted(len(done.excerpts), 'trace')} to {out}")
+    say(f"exported {what} of {counted(len(done.excerpts), 'trace')} to {out}")
     if form == Format.VDR:
-        _say("decision records are not signed: each proves only its own consistency")
+        say("decision records are not signed: each proves only its own consistency")
     if done.lost:
-        _say(f"the payloads of {counted(len(done.lost), 'model call')} are gone, the first being {done.lost[0]}")
+        say(f"the payloads of {counted(len(done.lost), 'model call')} are gone, the first being {done.lost[0]}")
     if scope.first and not scope.withhold:
-        _say("a prompt repeats the turns before it, so this range may show earlier steps too")
-
-
-def _say(text: str) -> None:
-    click.echo(one_line(text, 1000), err=True)
+        say("a prompt repeats the turns before it, so this range may show earlier steps too")

@@ -3,6 +3,7 @@ from functools import partial
 
 import click
 
+from pramana_cli.output import say
 from pramana_exporter.destination import Destination, open_destination
 from pramana_exporter.otlp.transport import RefusedError
 from pramana_exporter.settings import Settings
@@ -27,8 +28,8 @@ def command() -> None:
             count = sum(deliver_left_behind(folder, partial(deliver, destination)) for folder in folders)
     kept = sum(number for number, _ in refused)
     place = "PRAMANA_ENDPOINT" if settings.endpoint else "PostgreSQL" if settings.is_remote else settings.store
-    click.echo(f"delivered {count - kept} records" + (f" to {place}" if count > kept else ""), err=True)
+    say(f"delivered {count - kept} records" + (f" to {place}" if count > kept else ""))
     if left := backlog(settings.spool):
-        click.echo(f"{left} bytes belong to running processes, which deliver them themselves", err=True)
+        say(f"{left} bytes belong to running processes, which deliver them themselves")
     if refused:
         raise RefusedError(f"{refused[0][1]}. {kept} records are kept in {settings.spool / REFUSED}")

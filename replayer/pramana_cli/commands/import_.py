@@ -2,8 +2,9 @@ from pathlib import Path
 
 import click
 
-from pramana_cli.evidence import PATH, pubkeys
-from pramana_cli.selection import current_store
+from pramana_cli.options.evidence import PATH, pubkeys
+from pramana_cli.options.selection import current_store
+from pramana_cli.output import say
 from pramana_exporter.evidence.imports import import_bundle, verified
 from pramana_proto.keys import read_public_keys
 from pramana_proto.text import one_line
@@ -22,6 +23,6 @@ def command(bundle: Path, pubkeys: tuple[str, ...]) -> None:
     for result in results:
         click.echo(one_line(result.id))
         if result.skipped:
-            click.echo(one_line(f"{result.id} was not imported: {result.skipped}"), err=True)
+            say(f"{result.id} was not imported: {result.skipped}")
     added = sum(not result.skipped for result in results)
-    click.echo(f"imported {added} of {len(results)}, signed by the key {found.key_id}", err=True)
+    say(f"imported {added} of {len(results)}, signed by the key {found.key_id}")

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import click
 
-from pramana_cli.evidence import PATH
+from pramana_cli.options.evidence import PATH
+from pramana_cli.output import say
 from pramana_exporter.evidence.keys import key_paths, make_key
 from pramana_proto.keys import key_id, key_set, read_public_keys
-from pramana_proto.text import one_line
 
 command = click.Group("keys", help="Make and publish signing keys.")
 
@@ -16,8 +16,8 @@ def init(out: Path) -> None:
     """Make an Ed25519 key pair. An existing key is never overwritten."""
     private, public = key_paths(out)
     key = make_key(private, public)
-    click.echo(one_line(f"wrote {private}, to keep secret, and {public}, for whoever verifies", 1000), err=True)
-    click.echo(f"key id {key_id(key)}", err=True)
+    say(f"wrote {private}, to keep secret, and {public}, for whoever verifies")
+    say(f"key id {key_id(key)}")
 
 
 @command.command("publish")

@@ -6,11 +6,12 @@ from pathlib import Path
 import click
 
 from pramana_cli import consent
-from pramana_cli.corpus import corpus_options, running
+from pramana_cli.options.pace import pace_options
+from pramana_cli.options.selection import Selection, current_store, selection_options
+from pramana_cli.options.target import TakesTarget
+from pramana_cli.output import say
+from pramana_cli.progress import running
 from pramana_cli.reports import comparison_files, comparison_terminal, files
-from pramana_cli.selection import current_store, filters
-from pramana_cli.targets import TakesTarget
-from pramana_exporter.store import Filter
 from pramana_replayer.compare import gate
 from pramana_replayer.compare.comparing import Comparer
 from pramana_replayer.compare.comparison import Options
@@ -21,12 +22,9 @@ from pramana_replayer.compare.swap import swaps
 from pramana_replayer.jobs.corpus import Pace
 from pramana_replayer.jobs.target import Target
 from pramana_replayer.traces.companions import standing_alone
-from pramana_replayer.traces.refs import select
 
 
 @click.command("model-diff", cls=TakesTarget)
-@click.argument("refs", metavar="REF...", nargs=-1)
-@click.option("--all", "everything", is_flag=True, help="Every trace in the store.")
 @click.option("--model", "models", metavar="[OLD=]NEW", multiple=True, help="Swap the model; may repeat.")
 @click.option("--change-id", metavar="ID", default="", help="What is being approved, such as a pull request.")
 @click.option("--ignore", metavar="TOOL.ARG", multiple=True, help="A free-text argument that is no decision.")
@@ -37,11 +35,10 @@ from pramana_replayer.traces.refs import select
 @click.option("--control-runs", metavar="N", type=click.IntRange(0, 100), default=1, help="For each flagged step (1).")
 @click.option("--max-calls", metavar="N", type=click.IntRange(min=1), help="Model calls in all, controls included.")
 @files.report_option
-@corpus_options(timeout="15m")
-@filters("--recorded-model")
+@pace_options(timeout="15m")
+@selection_options("--recorded-model")
 def command(
-    refs: tuple[str, ...],
-    everything: bool,
+    selection: Selection,
     models: tuple[str, ...],
     change_id: str,
     ignore: tuple[str, ...],
@@ -53,7 +50,6 @@ def command(
     max_calls: int | None,
     reports: tuple[Path, ...],
     pace: Pace,
-    wanted: Filter,
     target: Target,
 ) -> None:
     """Run an agent against its traces with the model live, and show which decisions moved.
@@ -69,17 +65,17 @@ def command(
         shard=pace.shard,
     )
     with ExitStack() as stack:
-        named = select(stack.enter_context(current_store()), refs, wanted, everything=everything)
+        named = selection.of(stack.enter_context(current_store()))
         whole = standing_alone(named, target.entry)
         chosen = pace.share(whole)
         survey = survey_of(chosen)
         used = survey_of(whole) if models and len(chosen) < len(whole) else survey  # every shard takes the same swaps
         options = replace(options, models=swaps(models, used.generating, used.other_models))
-        named_alone = len(refs) == len(whole) == 1 and wanted == Filter()
+        named_alone = selection.is_one_ref and len(whole) == 1
         live = consent.runs_tools(survey, named_alone=named_alone, live_tools=live_tools, yes=yes)
         options = replace(options, live_tools=live)
         store = stack.enter_context(current_store(create=True))
-        click.echo("\n".join([*consent.notice(survey, options), ""]), err=True)
+        say(*consent.notice(survey, options), "")
         with running(pace, len(chosen)) as corpus:
             comparer = Comparer(corpus, target, options, frozenset(one.id for one in named), len(whole) == 1)
             comparison = comparer.compare_all(chosen, store, change_id.strip())

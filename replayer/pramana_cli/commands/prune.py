@@ -3,10 +3,12 @@ import time
 import click
 
 from pramana_cli.moments import parse_moment
-from pramana_cli.selection import current_store
+from pramana_cli.options.selection import current_store
+from pramana_cli.output import say
 from pramana_exporter.settings import Settings
 from pramana_exporter.store.removal import count_old, prune
 from pramana_proto.errors import UsageError
+from pramana_proto.text import counted
 
 
 @click.command("prune")
@@ -22,6 +24,4 @@ def command(moment: str, dry_run: bool) -> None:
         if not dry_run:
             count = prune(store, before, Settings.from_environment().spool)
     done = "would prune" if dry_run else "pruned"
-    click.echo(
-        f"{done} {count} trace{'s' * (count != 1)}" + (f", sparing {spared} in baselines" * bool(spared)), err=True
-    )
+    say(f"{done} {counted(count, 'trace')}" + f", sparing {spared:,} in baselines" * bool(spared))

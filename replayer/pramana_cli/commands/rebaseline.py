@@ -1,13 +1,12 @@
 import os
-import sys
 
 import click
 
-from pramana_cli.selection import current_store
-from pramana_cli.targets import TakesTarget
-from pramana_cli.views.wording import counted
-from pramana_proto.errors import UsageError
-from pramana_proto.text import one_line
+from pramana_cli.consent import confirm_runs
+from pramana_cli.options.selection import current_store
+from pramana_cli.options.target import TakesTarget
+from pramana_cli.output import say
+from pramana_proto.text import counted
 from pramana_replayer import baselines
 from pramana_replayer.baselines import rebaselining
 from pramana_replayer.jobs.target import Target
@@ -29,21 +28,12 @@ def command(name: str, yes: bool, target: Target) -> None:
         old = [] if is_new_file else baseline_traces(store, baseline) or []
         effects = rebaselining.check(old, target)
         if len(old) > 1 and effects.tool_calls and not yes:
-            _confirm(len(old), effects)
+            confirm_runs(len(old), effects.tool_calls, effects.model_calls)
         new = []
         for trace_id in rebaselining.record_again(old, target, current_store):
-            click.echo(f"recorded {trace_id}", err=True)
+            say(f"recorded {trace_id}")
             new.append(trace_id)
     with current_store() as store:
         named = baselines.move(baseline, [Selected(trace_id, store) for trace_id in new], store)
     before = f", and had {len(old):,}" * (len(old) not in (0, len(named)))
-    click.echo(one_line(f"baseline {baseline} now has {counted(len(named), 'trace')}{before}", 1000), err=True)
-
-
-def _confirm(runs: int, effects: rebaselining.Effects) -> None:
-    calls = f"{counted(effects.tool_calls, 'tool call')} and {counted(effects.model_calls, 'model call')}"
-    notice = f"{runs:,} runs will make about {calls} for real"
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
-        raise UsageError(f"{notice}, and there is no terminal to ask: add --yes to confirm")
-    if not click.confirm(f"{notice}. Go on?", err=True):
-        raise UsageError("nothing was run")
+    say(f"baseline {baseline} now has {counted(len(named), 'trace')}{before}")

@@ -2,6 +2,7 @@ import sys
 
 import click
 
+from pramana_cli.output import say
 from pramana_replayer.jobs.recording import record
 from pramana_replayer.jobs.target import Target
 
@@ -14,11 +15,11 @@ def command(program: tuple[str, ...]) -> None:
     """Run a command with recording on, and print the id of each trace. Exits 1 if the command fails."""
     recorded = record(Target(program).argv)
     for trace_id in recorded.trace_ids[:_MOST_SHOWN]:
-        click.echo(f"recorded {trace_id}", err=True)
+        say(f"recorded {trace_id}")
     if len(recorded.trace_ids) > _MOST_SHOWN:
-        click.echo(f"and {len(recorded.trace_ids) - _MOST_SHOWN} more: see `pramana trace list`", err=True)
+        say(f"and {len(recorded.trace_ids) - _MOST_SHOWN} more: see `pramana trace list`")
     if not recorded.trace_ids:
-        click.echo("nothing was recorded: the command called no model and no @pramana.tool", err=True)
+        say("nothing was recorded: the command called no model and no @pramana.tool")
     if recorded.exit_code:
-        click.echo(f"the command failed with exit code {recorded.exit_code}", err=True)
+        say(f"the command failed with exit code {recorded.exit_code}")
         sys.exit(1)

@@ -4,40 +4,36 @@ from pathlib import Path
 
 import click
 
-from pramana_cli.corpus import corpus_options, running
+from pramana_cli.options.pace import pace_options
+from pramana_cli.options.selection import Selection, current_store, selection_options
+from pramana_cli.options.target import TakesTarget
+from pramana_cli.output import say
+from pramana_cli.progress import running
 from pramana_cli.reports import files, replay_files, replay_report
-from pramana_cli.selection import current_store, filters
-from pramana_cli.targets import TakesTarget
-from pramana_cli.views.wording import counted
-from pramana_exporter.store import Filter
+from pramana_proto.text import counted
 from pramana_replayer.jobs.corpus import Pace
 from pramana_replayer.jobs.target import Target
 from pramana_replayer.replay.replaying import Replayer
 from pramana_replayer.replay.results import Results, cause
 from pramana_replayer.replay.verdicts import Replayed, Verdict
 from pramana_replayer.traces.companions import standing_alone
-from pramana_replayer.traces.refs import select
 
 _IN_FULL = 3  # traces with the same cause
 _LAST_WORDS = 8  # lines of a program's output
 
 
 @click.command("replay", cls=TakesTarget)
-@click.argument("refs", metavar="REF...", nargs=-1)
-@click.option("--all", "everything", is_flag=True, help="Every trace in the store.")
 @click.option("--strict", is_flag=True, help="Fail on `equivalent` too.")
 @click.option("--ignore-output", is_flag=True, help="Do not compare what a script prints.")
 @files.report_option
-@corpus_options()
-@filters()
+@pace_options()
+@selection_options()
 def command(
-    refs: tuple[str, ...],
-    everything: bool,
+    selection: Selection,
     strict: bool,
     ignore_output: bool,
     reports: tuple[Path, ...],
     pace: Pace,
-    wanted: Filter,
     target: Target,
 ) -> None:
     """Run an agent again from its traces: offline, with no API key, and with no tool run.
@@ -45,10 +41,10 @@ def command(
     REF is a trace id or its first digits, an OTel trace id, a baseline's name or file, or `last`.
     """
     with current_store() as store:
-        named = select(store, refs, wanted, everything=everything)
+        named = selection.of(store)
         whole = standing_alone(named, target.entry)
         if along := len(named) - len(whole):
-            _say(f"{counted(along, 'trace')} of child processes or start-up will be replayed as part of the others")
+            say(f"{counted(along, 'trace')} of child processes or start-up will be replayed as part of the others")
         chosen, alone = pace.share(whole), len(whole) == 1
         seen = Counter[str]()
         changed: dict[str, None] = {}  # baselines
@@ -59,13 +55,13 @@ def command(
                     if alone or replayed.verdict is not Verdict.EXACT:
                         said = [*replay_report.lines(replayed), *_last_words(replayed)]
                         seen[cause(replayed)] += 1
-                        _say(*(said if seen[cause(replayed)] <= _IN_FULL else said[:1]))
+                        say(*(said if seen[cause(replayed)] <= _IN_FULL else said[:1]))
                     if replayed.verdict is Verdict.DIVERGED and replayed.divergences[0].decision:
                         changed[chosen[place].baseline] = None
                 files.write(reports, replay_files.FORMATS, results)
             if results.counts.total() != 1 or not alone:
-                _say(*replay_report.summary(results))
-            _say(*replay_report.remedies(changed, target))
+                say(*replay_report.summary(results))
+            say(*replay_report.remedies(changed, target))
             sys.exit(results.exit_code)
 
 
@@ -73,8 +69,3 @@ def _last_words(replayed: Replayed) -> list[str]:
     """Where the program crashed or stopped, they are what explains it."""
     explained = replayed.verdict is not Verdict.DIVERGED or replayed.divergences[0].path
     return [] if explained else [f"  | {line}" for line in replay_report.output_lines(replayed)[-_LAST_WORDS:]]
-
-
-def _say(*lines: str) -> None:
-    if lines:
-        click.echo("\n".join(lines), sys.stderr)  # the very object, which a progress bar stands in for

@@ -1,7 +1,7 @@
 import click
 
+from pramana_cli.options.selection import current_store
 from pramana_cli.removal import named_traces, report
-from pramana_cli.selection import current_store
 from pramana_exporter.settings import Settings
 from pramana_exporter.store.removal import delete
 

@@ -3,8 +3,8 @@ from itertools import chain, islice
 
 import click
 
+from pramana_cli.options.selection import current_store, filters
 from pramana_cli.output import print_json_array, print_lines, say
-from pramana_cli.selection import current_store, filters
 from pramana_cli.views.search import in_batches
 from pramana_cli.views.terminal.listing import list_lines
 from pramana_cli.views.terminal.screen import Screen

@@ -1,7 +1,7 @@
 import click
 
+from pramana_cli.options.selection import current_store
 from pramana_cli.output import print_lines
-from pramana_cli.selection import current_store
 from pramana_cli.views.as_json import json_lines
 from pramana_cli.views.family import gather
 from pramana_cli.views.terminal.agents import agent_lines

@@ -5,7 +5,8 @@ from contextlib import suppress
 import click
 import uvicorn
 
-from pramana_cli.selection import current_store
+from pramana_cli.options.selection import current_store
+from pramana_cli.output import say
 from pramana_cli.web.app import application
 from pramana_proto.errors import UsageError
 
@@ -30,7 +31,7 @@ def command(port: int, launch: bool) -> None:
     address = f"http://127.0.0.1:{listener.getsockname()[1]}/{token}/"
     with listener, suppress(KeyboardInterrupt):
         click.echo(address)
-        click.echo("Open this address in a browser. Ctrl-C stops.", err=True)
+        say("Open this address in a browser. Ctrl-C stops.")
         if launch:
             click.launch(address)
         uvicorn.Server(config).run([listener])

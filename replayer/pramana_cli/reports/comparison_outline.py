@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from pramana_cli.views.wording import compact, counted
-from pramana_proto.text import one_line
+from pramana_cli.views.wording import compact
+from pramana_proto.text import counted, one_line
 from pramana_replayer.compare.comparison import Comparison, Group, Totals
 from pramana_replayer.compare.outcomes import Change, Finding, How, Outcome, Prose, Spend
 

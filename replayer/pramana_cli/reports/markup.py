@@ -10,7 +10,7 @@ import msgspec
 
 from pramana_proto.text import one_line
 
-COMMENT_ROOM = 60_000  # characters; GitHub refuses a comment of more than 65,536
+_COMMENT_ROOM = 60_000  # characters; GitHub refuses a comment of more than 65,536
 _NOT_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}  # the other such characters are already spelled out
 
 
@@ -48,6 +48,21 @@ def junit_document(
     yield from map(_case, cases)
     yield from map(_case, rest)
     yield "</testsuite>\n</testsuites>\n"
+
+
+def markdown_comment(head: str, pieces: Iterable[str], last: Sequence[str] = ()) -> Iterator[str]:
+    """As many pieces as fit in a comment on a pull request. The `last` ones have their place first."""
+    yield head
+    room, left_out = _COMMENT_ROOM - len(head) - sum(map(len, last)), 0
+    for piece in pieces:
+        if len(piece) > room:
+            left_out += 1
+        else:
+            room -= len(piece)
+            yield piece
+    yield from last
+    if left_out:
+        yield f"\n{left_out} more did not fit here: see the JSON or HTML report.\n"
 
 
 def code(text: str) -> str:

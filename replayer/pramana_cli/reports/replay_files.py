@@ -32,19 +32,9 @@ def _markdown(results: Results) -> Iterator[str]:
     head = f"## Pramana replay: {replay_report.headline(results)}\n"
     if causes := results.causes.most_common(_MOST_CAUSES):
         head += "\n" + "".join(f"- {count:,} at {markup.code(one_line(text, 300))}\n" for text, count in causes)
-    yield head
-    room, left_out = markup.COMMENT_ROOM - len(head), 0
-    for verdict in (Verdict.DIVERGED, Verdict.INCOMPLETE, Verdict.EQUIVALENT):
-        for replayed in results if results.counts[verdict] else ():
-            if replayed.verdict is verdict:
-                piece = "\n" + markup.fenced(replay_report.lines(replayed))
-                if len(piece) > room:
-                    left_out += 1
-                else:
-                    room -= len(piece)
-                    yield piece
-    if left_out:
-        yield f"\n{left_out} more did not fit here: see the JSON or HTML report.\n"
+    worst_first = filter(results.counts.get, (Verdict.DIVERGED, Verdict.INCOMPLETE, Verdict.EQUIVALENT))
+    shown = (replayed for verdict in worst_first for replayed in results if replayed.verdict is verdict)
+    return markup.markdown_comment(head, ("\n" + markup.fenced(replay_report.lines(replayed)) for replayed in shown))
 
 
 def _html(results: Results) -> Iterator[str]:

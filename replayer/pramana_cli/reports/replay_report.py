@@ -6,8 +6,7 @@ from itertools import groupby
 
 import orjson
 
-from pramana_cli.views.wording import counted
-from pramana_proto.text import one_line
+from pramana_proto.text import counted, one_line
 from pramana_replayer.jobs.target import Target
 from pramana_replayer.replay.results import Results
 from pramana_replayer.replay.verdicts import Divergence, Replayed, Verdict

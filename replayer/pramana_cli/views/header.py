@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from pramana_cli.views.contents import Content, arguments_of, content, result_of, why_absent
-from pramana_cli.views.wording import counted
 from pramana_proto.errors import DamagedError
+from pramana_proto.text import counted
 from pramana_proto.trace import Trace
 from pramana_proto.words import RunKind, Status
 

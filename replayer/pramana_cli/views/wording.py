@@ -53,10 +53,6 @@ def duration(nanoseconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def _encoded(encoder: JSONEncoder, value: Any) -> str:
     try:
         return encoder.encode(value)

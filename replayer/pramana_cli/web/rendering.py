@@ -11,7 +11,7 @@ from markupsafe import Markup
 from pramana_cli.views import wording
 from pramana_cli.views.comparison import MEANINGS, sides_of
 from pramana_cli.views.marking import marked
-from pramana_proto.text import inert
+from pramana_proto.text import counted, inert
 
 _STYLE, _SCRIPT = ((files(__package__) / "templates" / name).read_text("utf-8") for name in ("style.css", "keys.js"))
 POLICY = (
@@ -25,7 +25,7 @@ def _shown(value: Any) -> Any:
 
 
 def _clip(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}… ({wording.counted(len(text) - most, 'more character')})"
+    return text if len(text) <= most else f"{text[:most]}… ({counted(len(text) - most, 'more character')})"
 
 
 _environment = Environment(
@@ -41,7 +41,7 @@ _environment.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "po
 _environment.globals |= {"marked": marked, "sides_of": sides_of, "meanings": MEANINGS}
 _environment.filters |= {
     "clip": _clip,
-    "counted": wording.counted,
+    "counted": counted,
     "duration": wording.duration,
     "indented": wording.indented,
     "moment": wording.moment,

@@ -6,7 +6,7 @@ from pramana_cli.views.causal_order import causal_order
 from pramana_cli.views.conversation import ABSENT, ASSISTANT, CALL, REASONING, SYSTEM, Turn, conversations
 from pramana_cli.views.family import Family
 from pramana_cli.views.terminal.screen import Screen
-from pramana_cli.views.wording import counted
+from pramana_proto.text import counted
 
 _STYLES = {ASSISTANT: "bold blue", CALL: "bold green", SYSTEM: "dim", REASONING: "dim", ABSENT: "dim"}
 _FOLDED_LINES = 6

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pramana_cli.views.family import MOST_LINKED, Family
 from pramana_cli.views.header import header_of
 from pramana_cli.views.terminal.screen import STATUS_COLOURS, Screen
-from pramana_cli.views.wording import counted, duration, moment
+from pramana_cli.views.wording import duration, moment
+from pramana_proto.text import counted
 
 
 def header_lines(family: Family, screen: Screen) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import click
@@ -9,6 +10,7 @@ import click
 from pramana_cli.moments import parse_moment
 from pramana_exporter.settings import Settings
 from pramana_exporter.store import Filter, Store, open_store
+from pramana_replayer.traces.refs import Selected, select
 
 _FILTERS = [
     click.option("--since", metavar="WHEN", help="From this time: 2027-01-31, 'yesterday', 7d."),
@@ -17,6 +19,36 @@ _FILTERS = [
     click.option("--tool", help="Traces that called this tool."),
     click.option("--limit", type=click.IntRange(min=1), help="Only the newest N."),
 ]
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    refs: tuple[str, ...]
+    everything: bool
+    wanted: Filter
+
+    @property
+    def is_one_ref(self) -> bool:
+        return len(self.refs) == 1 and not self.everything and self.wanted == Filter()
+
+    def of(self, store: Store) -> list[Selected]:
+        return select(store, self.refs, self.wanted, everything=self.everything)
+
+
+def selection_options(model_flag: str = "--model") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Add `REF...`, `--all` and the filters to a command, which gets them as one `selection: Selection`."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @click.argument("refs", metavar="REF...", nargs=-1)
+        @click.option("--all", "everything", is_flag=True, help="Every trace in the store.")
+        @filters(model_flag)
+        @functools.wraps(command)
+        def with_selection(refs: tuple[str, ...], everything: bool, wanted: Filter, **given: Any) -> Any:
+            return command(selection=Selection(refs, everything, wanted), **given)
+
+        return with_selection
+
+    return decorate
 
 
 def filters(model_flag: str = "--model") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
