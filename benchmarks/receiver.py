@@ -14,7 +14,6 @@ from itertools import islice
 from harness import scratch
 from prose import passages
 
-from pramana_exporter.otlp.destination import REQUEST_SIZE
 from pramana_exporter.otlp.endpoint import Endpoint
 from pramana_exporter.otlp.over_grpc import GrpcTransport
 from pramana_exporter.otlp.over_http import HttpTransport
@@ -68,9 +67,8 @@ def requests(build, steps_per_trace):
     for _ in range(SENDERS):
         traces = [build(steps_per_trace).close() for _ in range(STEPS // SENDERS // steps_per_trace)]
         started = time.process_time()
-        spans = [span for trace in traces for entry in trace.entries for span in writer.spans(entry)]
-        count = REQUEST_SIZE * len(spans) // sum(map(len, spans))
-        queues.append([writer.request(spans[at : at + count]) for at in range(0, len(spans), count)])
+        entries = [entry for trace in traces for entry in trace.entries]
+        queues.append([writer.request(spans) for spans in writer.in_requests(entries)])
         cpu += time.process_time() - started
     return queues, cpu / STEPS
 

@@ -27,17 +27,19 @@ processors:
   filter/only_decisions:
     error_mode: propagate
     trace_conditions:
-      - span.attributes["pramana.entry"] == nil
+      - span.attributes["pramana.entry"] == nil and span.attributes["pramana.closed"] == nil
   filter/no_decisions:
     error_mode: propagate
     trace_conditions:
-      - span.attributes["pramana.entry"] != nil
+      - span.attributes["pramana.entry"] != nil or span.attributes["pramana.closed"] != nil
 
 exporters:
   otlp_http/pramana:
     endpoint: ${env:PRAMANA_RECEIVER_HTTP:-http://127.0.0.1:14318}
     headers:
       authorization: Bearer ${env:PRAMANA_TOKEN:-none}
+      # The Collector throws spans away on a 401 or 404. With this, the receiver answers 503, and they stay queued.
+      pramana-queued: "true"
     timeout: 60s
     sending_queue:
       storage: file_storage

@@ -59,6 +59,9 @@ PART = "pramana.part"  # from 0, only if the entry is split
 PARTS = "pramana.parts"
 CHECKSUM = "pramana.checksum"  # of the span's name, ids, times and the other attributes named in this file
 
+# On the span that ends a request: the traces whose closing records were sent, each with its count.
+CLOSED = "pramana.closed"
+
 FIELDS = {
     TRACE_ID: "trace_id",
     EVENT: "event",

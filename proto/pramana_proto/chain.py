@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError
 
 from pramana_proto.delta import DeltaReader
 from pramana_proto.errors import ChainError, DamagedError, FormatTooNewError
-from pramana_proto.framing import Prefixes
+from pramana_proto.framing import Prefixes, batches
 from pramana_proto.v1.record_pb2 import Batch, Entry, Record
 from pramana_proto.words import FORMAT_VERSION
 
@@ -38,20 +38,25 @@ def entry_digest(entry: bytes) -> str:
 
 
 def parse_all(entries: list[bytes]) -> Iterator[Parsed]:
-    """In one call, which is three times as quick as one for each. Those before a damaged one are still given."""
+    """Three times as quick as one by one. Asking for a damaged one raises, and the others are still given."""
+    try:
+        return _parse_together(entries)
+    except UnparsedError:
+        return map(lambda entry: next(_parse_together([entry])), entries)  # noqa: C417
+
+
+def parse(entry: bytes) -> tuple[Entry, Record]:
+    [(_, parsed, _, record)] = _parse_together([entry])
+    return parsed, record
+
+
+def _parse_together(entries: list[bytes]) -> Iterator[Parsed]:
     try:
         parsed = Batch.FromString(_ENTRIES.join(entries)).entries[:]
         linked = [entry.record for entry in parsed]
         return zip(entries, parsed, linked, Batch.FromString(_RECORDS.join(linked)).records[:], strict=True)
     except DecodeError as error:
-        if len(entries) == 1:
-            raise UnparsedError("cannot be parsed") from error
-        return (one for entry in entries for one in parse_all([entry]))
-
-
-def parse(entry: bytes) -> tuple[Entry, Record]:
-    [(_, parsed, _, record)] = parse_all([entry])
-    return parsed, record
+        raise UnparsedError("cannot be parsed") from error
 
 
 def without_payload(entry: bytes) -> bytes:
@@ -76,7 +81,7 @@ class ChainReader:
         """Each serialised entry, parsed, with its whole payload: None if it has none, or it was withheld or erased."""
         rebuild = self._deltas.payload
         try:
-            for batch in _batches(entries):
+            for batch in batches(entries, _BATCH_SIZE):
                 for data, entry, linked, record in parse_all(batch):
                     self._check_link(record)
                     payload = None
@@ -118,18 +123,3 @@ class ChainReader:
             if record.count != seq + 1:
                 raise ChainError(seq, f"closes a trace of {record.count} records, not {seq + 1}")
             self.closed = True
-
-
-def _batches(entries: Iterable[bytes]) -> Iterator[list[bytes]]:
-    batch: list[bytes] = []
-    size = 0
-    try:
-        for entry in entries:
-            batch.append(entry)
-            if (size := size + len(entry) + 1) >= _BATCH_SIZE:
-                yield batch
-                batch, size = [], 0
-    except DamagedError:
-        yield batch  # what came before the fault is checked first
-        raise
-    yield batch

@@ -1,4 +1,8 @@
-"""Frames bytes as a field of a protobuf message. Concatenated messages merge, so joining such pieces makes one."""
+"""Puts many serialised values into one protobuf message, since each call of the library costs more than its bytes."""
+
+from collections.abc import Iterable, Iterator
+
+from pramana_proto.errors import DamagedError
 
 
 class Prefixes(dict[int, bytes]):
@@ -18,8 +22,29 @@ class Prefixes(dict[int, bytes]):
         self[length] = made = bytes(prefix)
         return made
 
+    def frame(self, value: bytes) -> bytes:
+        """A message with only this field. Concatenated messages merge."""
+        return self[len(value)] + value
+
     def join(self, values: list[bytes]) -> bytes:
         """A message with these values in its repeated field. The library would copy each of them three times."""
         pieces = values * 2
         pieces[::2], pieces[1::2] = map(self.__getitem__, map(len, values)), values
         return b"".join(pieces)
+
+
+def batches(values: Iterable[bytes], size: int) -> Iterator[list[bytes]]:
+    """Each is closed once it has `size` bytes. What came before a fault in `values` is given before the fault."""
+    batch: list[bytes] = []
+    room = size
+    try:
+        for value in values:
+            batch.append(value)
+            if (room := room - len(value) - 16) <= 0:  # empty values take memory too
+                yield batch
+                batch, room = [], size
+    except DamagedError:
+        yield batch
+        raise
+    if batch:
+        yield batch

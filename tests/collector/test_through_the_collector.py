@@ -1,14 +1,17 @@
 """An agent, the real Collector with the shipped configurations, the receiver, PostgreSQL and Jaeger."""
 
 import json
+import signal
 from contextlib import closing
 
 import pytest
 
 from pramana_exporter.destination import open_destination
-from support.pipeline import Collector, Jaeger, Receiver, among_neighbours
+from pramana_exporter.otlp.transport import RefusedError
+from pramana_proto.errors import UnavailableError
+from support.pipeline import TOKEN, Collector, Jaeger, Receiver, among_neighbours, get
 from support.servers import eventually
-from support.traces import TraceBuilder
+from support.traces import TraceBuilder, refunds
 
 AGENT = """
 import os, random
@@ -36,7 +39,7 @@ with trace.get_tracer("shop").start_as_current_span("ticket"), pramana.agent("bi
 EDITING = """
 processors:
   filter/faulty:
-    trace_conditions: ['span.attributes["pramana.name"] == "drop" and span.attributes["pramana.event"] == "end"']
+    trace_conditions: ['span.name == "end drop"', 'span.name == "close unclosed"']
   transform/faulty:
     trace_statements:
       - set(span.attributes["deployment"], "eu-1")
@@ -99,7 +102,8 @@ def test_beside_a_backend_over_grpc(project, model, receiver):
 
 
 def test_a_collector_that_drops_or_edits_a_span_gives_incomplete(project, receiver):
-    traces = {name: TraceBuilder().tool(name, {}, 1) for name in ("untouched", "drop", "describe", "entry", "closing")}
+    names = ("untouched", "drop", "describe", "entry", "closing", "unclosed")
+    traces = {name: TraceBuilder().tool(name, {}, 1) for name in names}
     with (
         Collector(project, "minimal.yaml", receiver, extra=EDITING) as collector,
         closing(open_destination(collector.settings("grpc", project.path))) as destination,
@@ -108,3 +112,36 @@ def test_a_collector_that_drops_or_edits_a_span_gives_incomplete(project, receiv
             destination.add(trace.add("close", name=name, outcome="returned").entries)
     statuses = {name: set(receiver.status(trace.id)) for name, trace in traces.items()}
     assert statuses == {name: {"incomplete"} for name in traces} | {"untouched": {"complete"}}
+
+
+def send(collector, project, entries, protocol="grpc"):
+    with closing(open_destination(collector.settings(protocol, project.path))) as destination:
+        destination.add(entries)
+
+
+def test_a_queue_keeps_what_it_acknowledged_while_its_token_is_stale(project, receiver):
+    def refusals():
+        metrics = get(f"{receiver.url()}/metrics", headers={"authorization": f"Bearer {TOKEN}"}).text
+        return int(metrics.partition('code="401"} ')[2].partition("\n")[0] or 0)
+
+    trace, unclosed = refunds(), TraceBuilder().add("close", name="unclosed")
+    with Collector(project, "with-backend.yaml", receiver, receiver, token="stale") as collector:
+        send(collector, project, trace.entries)
+        eventually(refusals)
+        collector.stop(signal.SIGTERM)
+    assert receiver.summaries() == []
+    dropping = EDITING.replace("    traces:", "    traces/decisions:").replace(
+        "[filter/", "[filter/only_decisions, filter/"
+    )
+    with Collector(project, "with-backend.yaml", receiver, receiver, extra=dropping) as collector:
+        eventually(lambda: receiver.status(trace.id) == ("complete", "complete"), patience=30)
+        send(collector, project, unclosed.entries)
+        eventually(lambda: receiver.status(unclosed.id) == ("incomplete", "incomplete"), patience=30)
+
+
+def test_without_a_queue_a_stale_token_leaves_the_spans_with_the_agent(project, receiver):
+    with Collector(project, "minimal.yaml", receiver, token="stale") as collector:
+        for protocol in ("grpc", "http/protobuf"):
+            with pytest.raises(UnavailableError) as raised:
+                send(collector, project, refunds().entries, protocol)
+            assert not isinstance(raised.value, RefusedError)  # so the shipper tries again by itself

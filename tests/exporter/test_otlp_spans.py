@@ -16,8 +16,17 @@ LARGE = random.Random(1).randbytes(PART_SIZE).hex()
 writer = SpanWriter("shop")
 
 
+@pytest.fixture(autouse=True)
+def no_earlier_closings():
+    closings(), closings()
+
+
+def closings():
+    return [Span.FromString(span) for span in writer.closings()]
+
+
 def spans_of(trace):
-    return [Span.FromString(span) for entry in trace.entries for span in writer.spans(entry)]
+    return [Span.FromString(span) for span in writer.spans(trace.entries)]
 
 
 def receive(store, spans):
@@ -67,8 +76,31 @@ def test_any_dropped_span_is_noticed(store):
     for lost in range(7):
         spans = spans_of(trace := refunds(1, LARGE))
         del spans[lost]
-        receive(store, spans)
-        assert statuses(store, trace) == (("open",) * 2 if lost == 6 else ("incomplete",) * 2)
+        receive(store, [*spans, *closings()])
+        assert statuses(store, trace) == ("incomplete", "incomplete")
+
+
+def test_a_lost_request_is_noticed_through_the_next_and_made_good_when_it_comes(store):
+    begun, short = refunds(), refunds()
+    *sent, last = spans_of(begun)
+    receive(store, sent)
+    late = [last, *spans_of(short), *closings()]
+    assert statuses(store, begun) == ("open", "open")
+    assert receive(store, closings()) == (0, 0, 0)
+    assert [statuses(store, trace) for trace in (begun, short)] == [("incomplete", "incomplete")] * 2
+    assert str(store.trace(begun.id).broken) == "record 7 was sent, and has not arrived"
+    assert closings() == []
+    receive(store, late)
+    assert [statuses(store, trace) for trace in (begun, short)] == [("complete", "complete")] * 2
+    assert store.summary(short.id).started == store.trace(short.id).open.time_ns
+
+
+def test_an_edited_list_of_closings_makes_no_trace_complete(store):
+    spans, [listed] = spans_of(trace := refunds()), closings()
+    value = listed.attributes[0].value
+    value.string_value = value.string_value.replace(f"{trace.id}:8", f"{trace.id}:7")
+    receive(store, [*spans[:-1], listed])
+    assert statuses(store, trace) == ("open", "open")
 
 
 def change(pair):

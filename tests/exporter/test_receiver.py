@@ -40,7 +40,7 @@ PEM = serialization.Encoding.PEM
 
 def as_protobuf(trace):
     writer = SpanWriter("shop")
-    return writer.request(span for entry in trace.entries for span in writer.spans(entry))
+    return writer.request(writer.spans(trace.entries))
 
 
 def as_json(trace):
@@ -140,6 +140,16 @@ def test_bad_requests_are_refused_and_store_nothing(receiver):
     assert call(receiver, large + bytes(200 * MIB), compression=grpc.Compression.Gzip) == "RESOURCE_EXHAUSTED"
     assert receiver.status(trace.id) is None
     assert receiver.peak_megabytes() < 200
+
+
+def test_a_sender_with_a_queue_is_told_to_keep_what_an_operator_can_still_get_through(receiver):
+    good, queued = as_protobuf(trace := refunds()), {"pramana-queued": "true"}
+    answer = post(receiver, good, PROTOBUF | queued | {"authorization": "Bearer wrong"})
+    assert (answer.status_code, answer.headers["retry-after"], b"token" in answer.content) == (503, "1", True)
+    assert request("POST", f"{receiver.url()}/otlp", content=good, headers=BEARER | queued).status_code == 503
+    assert call(receiver, good, queued) == "UNAVAILABLE"
+    assert post(receiver, good[:-9], BEARER | PROTOBUF | queued).status_code == 400  # it would block the queue
+    assert receiver.status(trace.id) is None
 
 
 def test_sigterm_finishes_the_requests_under_way(project):

@@ -26,7 +26,7 @@ def store(location):
 
 
 def spans(entries):
-    return [span for entry in entries for span in SpanWriter("shop").spans(entry)]
+    return list(SpanWriter("shop").spans(entries))
 
 
 def receive(store, sent):

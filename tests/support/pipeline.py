@@ -54,14 +54,14 @@ class Receiver(OtlpServer):
 class Collector(OtlpServer):
     """Runs a shipped configuration, with `extra` YAML merged over it."""
 
-    def __init__(self, project, config, receiver, backend=None, extra=None):
+    def __init__(self, project, config, receiver, backend=None, extra=None, token=TOKEN):
         ports = [free_port(), free_port()]
         env = {
             "COLLECTOR_GRPC": f"127.0.0.1:{ports[0]}",
             "COLLECTOR_HTTP": f"127.0.0.1:{ports[1]}",
             "PRAMANA_RECEIVER_GRPC": receiver.url("grpc"),
             "PRAMANA_RECEIVER_HTTP": receiver.url(),
-            "PRAMANA_TOKEN": TOKEN,
+            "PRAMANA_TOKEN": token,
             "BACKEND_ENDPOINT": backend and backend.url("grpc"),
         }
         command = [tool("otelcol"), "--config", ROOT / "collector-config" / config]

@@ -1,7 +1,7 @@
 """Delivers entries to a Collector or a receiver. They leave the spool only once it has taken every span."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from google.protobuf.message import DecodeError
 
@@ -9,8 +9,6 @@ from pramana_exporter.otlp.endpoint import Endpoint
 from pramana_exporter.otlp.spans import SpanWriter
 from pramana_exporter.otlp.transport import RefusedError, TooLargeError, Transport
 from pramana_proto.errors import UnavailableError
-
-REQUEST_SIZE = 1_000_000  # under the Collector's limit of 4 MiB, and nginx's of 1 MiB
 
 
 class OtlpDestination:
@@ -22,7 +20,7 @@ class OtlpDestination:
 
     def add(self, entries: list[bytes]) -> None:
         refusal = None
-        for spans in self._requests(entries):
+        for spans in self._writer.in_requests(entries):
             try:
                 self._send(spans)
             except RefusedError as error:
@@ -36,19 +34,6 @@ class OtlpDestination:
 
     def close(self) -> None:
         self._transport.close()
-
-    def _requests(self, entries: list[bytes]) -> Iterator[list[bytes]]:
-        spans: list[bytes] = []
-        size = 0
-        for entry in entries:
-            for span in self._writer.spans(entry):
-                if size + len(span) > REQUEST_SIZE:
-                    yield spans
-                    spans, size = [], 0
-                spans.append(span)
-                size += len(span)
-        if spans:
-            yield spans
 
     def _send(self, spans: list[bytes]) -> None:
         try:

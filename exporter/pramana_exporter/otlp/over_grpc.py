@@ -16,11 +16,20 @@ from h2.connection import H2Connection
 from h2.exceptions import H2Error
 
 from pramana_exporter.otlp.endpoint import GRPC_SERVICE, Endpoint
-from pramana_exporter.otlp.transport import LONGEST_RESPONSE, TIMEOUT, RefusedError, TooLargeError
+from pramana_exporter.otlp.transport import LONGEST_RESPONSE, TIMEOUT, RefusedError, TooLargeError, Transport
 from pramana_proto.errors import UnavailableError
 
 _PREFIX = struct.Struct(">?I")  # whether a message is compressed, and its length
 _OK, _INVALID_ARGUMENT, _PERMISSION_DENIED, _RESOURCE_EXHAUSTED, _UNAUTHENTICATED = "0", "3", "7", "8", "16"
+# Our headers are the same in each call and were checked once, and of the answer's only the status is read.
+# Otherwise half of a small call goes to checking them again, and to encoding the token afresh.
+_CONFIGURATION = H2Configuration(
+    header_encoding="latin-1",
+    validate_outbound_headers=False,
+    normalize_outbound_headers=False,
+    validate_inbound_headers=False,
+    normalize_inbound_headers=False,
+)
 
 # The header compressor logs every header, the token too, to an application that has turned on DEBUG.
 _calling = ContextVar("pramana.grpc", default=False)
@@ -28,9 +37,11 @@ for _logger in ("hpack.hpack", "hpack.table"):
     logging.getLogger(_logger).addFilter(lambda _: not _calling.get())
 
 
-class GrpcTransport:
+class GrpcTransport(Transport):
+    protocol, protocol_error = "gRPC", H2Error
+
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+        super().__init__(endpoint)
         self._headers = [
             (":method", "POST"),
             (":scheme", "https" if endpoint.tls else "http"),
@@ -43,8 +54,21 @@ class GrpcTransport:
         ]
         self._connection: _Connection | None = None
 
-    def send(self, request: bytes) -> bytes:
-        fields, body = self._exchange(_PREFIX.pack(False, len(request)) + request)
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.socket.close()
+
+    def _is_connected(self) -> bool:
+        return self._connection is not None
+
+    def _exchange(self, request: bytes) -> bytes:
+        token = _calling.set(True)
+        try:
+            self._connection = self._connection or _Connection(self._endpoint)
+            fields, body = self._connection.call(self._headers, _PREFIX.pack(False, len(request)) + request)
+        finally:
+            _calling.reset(token)
         status = fields.get("grpc-status", "")[:2]
         if status == _OK:
             return body[_PREFIX.size :]
@@ -58,25 +82,6 @@ class GrpcTransport:
             raise RefusedError(said)
         raise UnavailableError(said + ": check PRAMANA_HEADERS" * (status in (_UNAUTHENTICATED, _PERMISSION_DENIED)))
 
-    def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            connection.socket.close()
-
-    def _exchange(self, message: bytes) -> tuple[dict[str, str], bytes]:
-        reused, token = self._connection is not None, _calling.set(True)
-        try:
-            self._connection = self._connection or _Connection(self._endpoint)
-            return self._connection.call(self._headers, message)
-        except (OSError, H2Error) as error:
-            self.close()
-            if reused and not isinstance(error, TimeoutError):
-                return self._exchange(message)  # the server had closed an idle connection
-            cause = error if isinstance(error, OSError) else "it broke off, or does not speak gRPC"
-            raise UnavailableError(f"cannot send to {self._endpoint}: {cause}") from error
-        finally:
-            _calling.reset(token)
-
 
 class _Connection:
     def __init__(self, endpoint: Endpoint) -> None:
@@ -87,7 +92,7 @@ class _Connection:
                 context = ssl.create_default_context(cafile=endpoint.certificate)
                 context.set_alpn_protocols(["h2"])
                 self.socket = context.wrap_socket(plain, server_hostname=endpoint.host)
-        self._http = H2Connection(H2Configuration(header_encoding="latin-1"))
+        self._http = H2Connection(_CONFIGURATION)
         self._http.initiate_connection()
 
     def call(self, headers: list[tuple[str, str]], message: bytes) -> tuple[dict[str, str], bytes]:

@@ -1,7 +1,8 @@
 """What the OTLP destination needs from either protocol."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
+from pramana_exporter.otlp.endpoint import Endpoint
 from pramana_proto.errors import UnavailableError
 
 TIMEOUT = 30.0
@@ -22,8 +23,34 @@ class BusyError(UnavailableError):
         self.retry_after = retry_after
 
 
-class Transport(Protocol):
+class Transport(ABC):
+    """Keeps one connection open between requests."""
+
+    protocol: str
+    protocol_error: type[Exception]  # what its library raises for an answer that it cannot read
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+
     def send(self, request: bytes) -> bytes:
         """The serialised response. Any failure is an `UnavailableError`."""
+        reused = self._is_connected()
+        try:
+            return self._exchange(request)
+        except (OSError, self.protocol_error) as error:
+            self.close()
+            if reused and not isinstance(error, TimeoutError):
+                return self.send(request)  # the server had closed an idle connection
+            unread = f"it broke off, or does not speak {self.protocol} (is PRAMANA_PROTOCOL right?)"
+            cause = error if isinstance(error, OSError) else unread
+            raise UnavailableError(f"cannot send to {self._endpoint}: {cause}") from error
 
+    @abstractmethod
     def close(self) -> None: ...
+
+    @abstractmethod
+    def _is_connected(self) -> bool: ...
+
+    @abstractmethod
+    def _exchange(self, request: bytes) -> bytes:
+        """Connects if need be."""

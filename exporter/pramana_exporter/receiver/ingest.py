@@ -17,6 +17,10 @@ from pramana_proto.limits import MIB
 MAX_REQUEST = 32 * MIB  # as sent, and again once decompressed
 WORKERS = 2  # one decodes a request while the other waits for the database
 READ_TIMEOUT = 30  # seconds
+# A Collector with a queue has told the agent that it has the spans, and throws them away on any final refusal.
+# So a request with this header is told to try again, for as long as its fault is one that an operator can mend.
+QUEUED = "pramana-queued"
+NO_TOKEN = "send the header `authorization: Bearer TOKEN`, with the receiver's token"
 
 
 class Ingest:

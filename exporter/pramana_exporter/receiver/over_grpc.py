@@ -7,19 +7,20 @@ from typing import NoReturn
 import grpc
 
 from pramana_exporter.otlp.endpoint import GRPC_SERVICE
-from pramana_exporter.receiver.ingest import MAX_REQUEST, READ_TIMEOUT, WORKERS, Ingest
+from pramana_exporter.receiver.ingest import MAX_REQUEST, NO_TOKEN, QUEUED, READ_TIMEOUT, WORKERS, Ingest
 from pramana_proto.errors import DamagedError, UnavailableError
 
 
 def grpc_server(ingest: Ingest) -> grpc.Server:
-    def refuse(context: grpc.ServicerContext, code: grpc.StatusCode, message: str) -> NoReturn:
+    def refuse(context: grpc.ServicerContext, code: grpc.StatusCode, message: str, *, wait: bool = False) -> NoReturn:
         ingest.metrics.count_request("grpc", code.name)
-        context.abort(code, message)
+        context.abort(grpc.StatusCode.UNAVAILABLE if wait else code, message)
 
     # Taken as a stream of one message, so that a caller without the token is refused before its message is read.
     def export(messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
-        if not ingest.admits(str(dict(context.invocation_metadata()).get("authorization", ""))):
-            refuse(context, grpc.StatusCode.UNAUTHENTICATED, "send the header `authorization: Bearer TOKEN`")
+        headers = dict(context.invocation_metadata())
+        if not ingest.admits(str(headers.get("authorization", ""))):
+            refuse(context, grpc.StatusCode.UNAUTHENTICATED, NO_TOKEN, wait=QUEUED in headers)
         body = next(messages, None)
         if body is None:  # past the size limit, which gRPC has already answered, or the caller has gone
             refuse(context, grpc.StatusCode.CANCELLED, "no request arrived")

@@ -18,15 +18,18 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from pramana_exporter.otlp.endpoint import PROTOBUF, TRACES_PATH
-from pramana_exporter.receiver.ingest import MAX_REQUEST, READ_TIMEOUT, Ingest
+from pramana_exporter.receiver.ingest import MAX_REQUEST, NO_TOKEN, QUEUED, READ_TIMEOUT, Ingest
 from pramana_proto.errors import DamagedError, UnavailableError
+from pramana_proto.framing import Prefixes
 from pramana_proto.keys import WELL_KNOWN_PATH
 from pramana_proto.limits import MIB
 
 JSON = "application/json"
 _MOST_BUFFERED = 2 * MAX_REQUEST  # over all requests that wait their turn
 _TOO_LARGE = f"the request is over the limit of {MAX_REQUEST // MIB} MiB"
+_STATUS_MESSAGE = Prefixes(2)
 _RETRY = {"retry-after": "1"}
+_MENDABLE = (401, 403, 404, 405, 415)
 _IDS = ("traceId", "spanId", "parentSpanId")
 
 
@@ -79,18 +82,20 @@ class _Service:
     async def refusal(self, request: Request, error: Exception) -> Response:
         """A google.rpc.Status, in the request's own form."""
         assert isinstance(error, HTTPException)
-        if request.scope["path"] == TRACES_PATH:
+        queued = QUEUED in request.headers
+        if queued or request.scope["path"] == TRACES_PATH:
             self._ingest.metrics.count_request("http", error.status_code)
         if _form(request) == PROTOBUF:
-            message = error.detail.encode()[:127]
-            body, form = b"\x12%c%s" % (len(message), message), PROTOBUF  # its field 2, with a length of one byte
+            body, form = _STATUS_MESSAGE.frame(error.detail.encode()), PROTOBUF
         else:
             body, form = orjson.dumps({"message": error.detail}), JSON
+        if queued and error.status_code in _MENDABLE:
+            return Response(body, 503, _RETRY, form)
         return Response(body, error.status_code, error.headers, form)
 
     def _admit(self, request: Request) -> None:
         if not self._ingest.admits(request.headers.get("authorization", "")):
-            raise HTTPException(401, "send the header `authorization: Bearer TOKEN`", {"www-authenticate": "Bearer"})
+            raise HTTPException(401, NO_TOKEN, {"www-authenticate": "Bearer"})
         if "origin" in request.headers and not self._ingest.has_token:
             raise HTTPException(403, "a receiver without a token takes nothing from web pages")
 

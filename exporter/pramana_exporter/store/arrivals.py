@@ -1,8 +1,6 @@
 """What reaches a store: whole entries, parts of large ones, and word of spans that were altered on the way."""
 
 from collections import defaultdict
-from contextlib import suppress
-from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -10,6 +8,9 @@ from pramana_exporter.store.database import KEEP_OLD, Database
 from pramana_exporter.store.segments import Link
 from pramana_proto.chain import entry_digest, parse_all
 from pramana_proto.errors import DamagedError
+
+# What a span says (trace id, number, digest), the entry that it carries, and whether the rest of it is as it was sent.
+Offer = tuple[str, int, str, bytes, bool]
 
 
 class Part(NamedTuple):
@@ -22,25 +23,16 @@ class Part(NamedTuple):
     data: bytes
 
 
-@dataclass(slots=True)
 class Arrived:
     """For one trace."""
 
-    links: list[Link] = field(default_factory=list)
-    parts: list[Part] = field(default_factory=list)
-    conflicts: list[tuple[int, bytes]] = field(default_factory=list)  # the record's number, and what came for it
+    __slots__ = ("closing", "conflicts", "links", "parts")
 
-    def take(self, trace_id: str, seq: int, digest: str, entry: bytes) -> bool:
-        """Keep an entry as a link if it is the one that its span announced, and otherwise as a conflict."""
-        with suppress(DamagedError):
-            if entry_digest(entry) == digest:
-                [(_, _, linked, record)] = parse_all([entry])
-                link = Link(entry, linked, record)
-                if link.seq == seq and link.record.trace_id == trace_id:
-                    self.links.append(link)
-                    return True
-        self.conflicts.append((seq, entry))
-        return False
+    def __init__(self) -> None:
+        self.links: list[Link] = []
+        self.parts: list[Part] = []
+        self.conflicts: list[tuple[int, bytes]] = []  # the record's number, and what came for it
+        self.closing: tuple[int, int] | None = None  # the sender has sent all of this many records, by this time
 
 
 class Arrivals(defaultdict[str, Arrived]):
@@ -48,6 +40,23 @@ class Arrivals(defaultdict[str, Arrived]):
 
     def __init__(self) -> None:
         super().__init__(Arrived)
+
+    def take(self, offers: list[Offer]) -> int:
+        """Keep each entry as a link if it is the one that its span announced. Returns how many were conflicts."""
+        parsed, conflicts = parse_all([offer[3] for offer in offers]), 0
+        for trace_id, seq, digest, entry, intact in offers:
+            arrived = self[trace_id]
+            try:
+                _, _, linked, record = next(parsed)
+                announced = entry_digest(entry) == digest and record.seq == seq and record.trace_id == trace_id
+            except DamagedError:
+                announced = False
+            if announced:
+                arrived.links.append(Link(entry, linked, record))
+            if not (announced and intact):
+                arrived.conflicts.append((seq, b"" if announced else entry))
+                conflicts += 1
+        return conflicts
 
 
 def keep_part(database: Database, trace_id: str, part: Part) -> bytes | None:

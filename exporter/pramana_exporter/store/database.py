@@ -1,6 +1,6 @@
 """What the store needs from a database, and its schema."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -8,6 +8,7 @@ from pramana_proto.errors import FormatTooNewError
 
 SCHEMA_VERSION = 1
 KEEP_OLD = "ON CONFLICT DO NOTHING"
+_IDS_AT_ONCE = 500
 _LONGEST_NAME = 500
 # Times are nanoseconds since the epoch.
 SCHEMA = """
@@ -74,6 +75,11 @@ def check_version(version: int, place: object) -> None:
 def indexable(name: str) -> str:
     """A name as lists and filters know it: PostgreSQL takes no NUL, and no long text in an index."""
     return name[:_LONGEST_NAME].replace("\0", "\ufffd")
+
+
+def chunks(ids: Sequence[str]) -> Iterator[Sequence[str]]:
+    """As many at a time as one statement takes, and as keep no other writer waiting for long."""
+    return (ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE))
 
 
 def slots(values: Sequence[object]) -> str:

@@ -1,17 +1,16 @@
 """Takes entries into the store: in any order, more than once, and from several writers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise, repeat
 from operator import attrgetter
 
 from pramana_exporter.store.arrivals import Arrivals, Arrived, keep_conflicts, keep_part
-from pramana_exporter.store.database import KEEP_OLD, Database, indexable, slots
+from pramana_exporter.store.database import KEEP_OLD, Database, chunks, indexable, slots
 from pramana_exporter.store.segments import SEGMENT_SIZE, Link, Packer, Segment
 from pramana_exporter.store.summary import COLUMNS, SELECT, Summary
 from pramana_proto.chain import entry_digest, without_payload
 from pramana_proto.errors import DamagedError
 
-TRACES_AT_ONCE = 500
 _seq = attrgetter("seq")
 _SAVE = f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{column} = excluded.{column}' for column in COLUMNS[1:])}"
 
@@ -21,12 +20,19 @@ class Intake:
         self._database, self._packer = database, packer
 
     def add(self, arrivals: Arrivals) -> None:
-        ids = sorted(arrivals)  # writers lock rows in one order, so they cannot deadlock
         with self._database.transaction():
-            for start in range(0, len(ids), TRACES_AT_ONCE):
-                self._add(ids[start : start + TRACES_AT_ONCE], arrivals)
+            for ids in chunks(sorted(arrivals)):  # writers lock rows in one order, so they cannot deadlock
+                if ids := self._with_news(ids, arrivals):
+                    self._add(ids, arrivals)
 
-    def _add(self, ids: list[str], arrivals: Arrivals) -> None:
+    def _with_news(self, ids: Sequence[str], arrivals: Arrivals) -> Sequence[str]:
+        """A sender says twice that a trace has closed, and nearly always the store knows already."""
+        if said := [key for key in ids if not ((one := arrivals[key]).links or one.parts or one.conflicts)]:
+            known = set(self._database.query(f"SELECT id FROM traces WHERE closed > 0 AND id IN ({slots(said)})", said))
+            return [trace_id for trace_id in ids if (trace_id,) not in known]
+        return ids
+
+    def _add(self, ids: Sequence[str], arrivals: Arrivals) -> None:
         database = self._database
         labels: list[tuple[str, str, str]] = []
         segments: list[Segment] = []
@@ -34,7 +40,7 @@ class Intake:
         for summary in summaries:
             arrived = arrivals[summary.id]
             if arrived.parts:
-                self._join(summary, arrived)
+                self._join(summary, arrivals)
             had_records = summary.records > 0
             if arrived.links and (links := self._new(summary, arrived)):
                 named = summary.count([link.record for link in links], links[-1].hash)
@@ -43,6 +49,8 @@ class Intake:
                 segments += added
                 if summary.has_all_records and (had_records or len(added) > 1):
                     to_seal.append(summary)
+            if arrived.closing:
+                summary.expect(*arrived.closing)
             if arrived.conflicts:
                 summary.faults += len(arrived.conflicts)
                 keep_conflicts(database, summary.id, arrived.conflicts, erased=bool(summary.erased))
@@ -54,7 +62,7 @@ class Intake:
             summary.judge()
         database.insert("traces", [summary.row() for summary in summaries], _SAVE)
 
-    def _lock(self, ids: list[str]) -> list[Summary]:
+    def _lock(self, ids: Sequence[str]) -> list[Summary]:
         """The rows of these traces, made if need be. A deleted trace stays deleted."""
         database = self._database
         if database.lock_rows:  # only a row that exists can be locked
@@ -70,16 +78,16 @@ class Intake:
                 return [summary for summary in summaries if summary.id not in gone]
         return summaries
 
-    def _join(self, summary: Summary, arrived: Arrived) -> None:
+    def _join(self, summary: Summary, arrivals: Arrivals) -> None:
         """Keep parts until their entry is whole. They are in the database so that any receiver can finish it."""
-        for part in arrived.parts:
+        for part in arrivals[summary.id].parts:
             if summary.erased:
                 if part.place == 0:
-                    arrived.take(summary.id, part.seq, entry_digest(part.data), part.data)
+                    arrivals.take([(summary.id, part.seq, entry_digest(part.data), part.data, True)])
             elif (kept := self._kept(summary, part.seq, part.seq).get(part.seq)) and entry_digest(kept) == part.digest:
                 continue
             elif entry := keep_part(self._database, summary.id, part):
-                arrived.take(summary.id, part.seq, part.digest, entry)
+                arrivals.take([(summary.id, part.seq, part.digest, entry, True)])
 
     def _kept(self, summary: Summary, first: int, last: int) -> dict[int, bytes]:
         """The stored entries in a range, and some around it."""

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from pramana_exporter.spool import blank
 from pramana_exporter.store.arrivals import Arrivals, Part, keep_conflicts
-from pramana_exporter.store.database import Database, slots
-from pramana_exporter.store.intake import TRACES_AT_ONCE
+from pramana_exporter.store.database import Database, chunks, slots
 from pramana_exporter.store.summary import SELECT, Summary
 from pramana_exporter.store.traces import Filter, Store
-from pramana_proto.chain import parse, without_payload
+from pramana_proto.chain import parse, parse_all, without_payload
 from pramana_proto.errors import DamagedError
 from pramana_proto.words import Event, RunKind
 
@@ -28,9 +27,9 @@ class Reason(StrEnum):
 
 
 def delete(store: Store, ids: Sequence[str], spool: Path) -> None:
-    for start in range(0, len(ids), TRACES_AT_ONCE):
+    for some in chunks(ids):
         with store.database.transaction():
-            _delete(store.database, _lock(store.database, ids[start : start + TRACES_AT_ONCE]), Reason.DELETED)
+            _delete(store.database, _lock(store.database, some), Reason.DELETED)
     remove_copies(store, spool)
 
 
@@ -74,9 +73,9 @@ def prune(store: Store, before: int, spool: Path) -> int:
     """Delete the traces whose last record is older than `before`, except those of baselines. Returns how many."""
     database, count = store.database, 0
     old = f"started < ? AND ended < ? AND NOT {_IN_BASELINE}"
-    query = f"SELECT id FROM traces WHERE {old} LIMIT {TRACES_AT_ONCE}"
-    # A few at a time, so that writers are never kept waiting for long.
-    while ids := [trace_id for (trace_id,) in database.query(query, (before, before))]:
+    # In the order of the keys, so that each transaction rewrites its own few pages of the tables.
+    found = database.query(f"SELECT id FROM traces WHERE {old}", (before, before))
+    for ids in chunks(sorted(trace_id for (trace_id,) in found)):
         with database.transaction():
             summaries = _lock(database, ids, old, (before, before))
             _delete(database, summaries, Reason.PRUNED)
@@ -89,7 +88,7 @@ def remove_copies(store: Store, spool: Path) -> None:
     """Overwrite what the spool and the database's own files still hold of any trace that has a tombstone."""
 
     def take(entries: list[bytes]) -> list[bool]:
-        owners = [parse(entry)[1].trace_id for entry in entries]
+        owners = [record.trace_id for *_, record in parse_all(entries)]
         buried = set(_buried(store.database, list(set(owners))))
         # An erased trace gets the records that it lacks, without their payloads.
         store.add([entry for entry, owner in zip(entries, owners, strict=True) if owner in buried])
@@ -105,8 +104,7 @@ def baselines_naming(store: Store, trace_id: str) -> list[str]:
 
 
 def _buried(database: Database, ids: list[str]) -> Iterator[str]:
-    for start in range(0, len(ids), TRACES_AT_ONCE):
-        some = ids[start : start + TRACES_AT_ONCE]
+    for some in chunks(ids):
         yield from (
             row[0] for row in database.query(f"SELECT trace_id FROM tombstones WHERE trace_id IN ({slots(some)})", some)
         )
@@ -150,7 +148,7 @@ def _erase_from_outer_runs(store: Store, inner: str) -> None:
             [(data,)] = database.query(f"SELECT data FROM segments {where}", (outer.id, first))
             with suppress(DamagedError):
                 entries = store.packer.unpack(data)
-                records = [parse(entry)[1] for entry in entries]
+                records = [record for *_, record in parse_all(entries)]
                 steps |= {record.step for record in records if record.event == Event.END and record.link == inner}
                 kept = [without_payload(e) if r.step in steps else e for e, r in zip(entries, records, strict=True)]
                 if kept != entries:

@@ -26,7 +26,7 @@ class Summary:
     records: int = 0
     top: int = -1  # the highest sequence number so far
     head: bytes = b""  # that record's hash
-    closed: int = 0  # the count in the closing record
+    closed: int = 0  # the count in the closing record, or the one that its sender announced
     faults: int = 0  # gaps, conflicting duplicates and broken links
     erased: int = 0
 
@@ -63,6 +63,11 @@ class Summary:
         # One run may take steps in several OTel traces.
         named.update([("otel", other) for other in otel_trace_ids - {"", self.otel_trace_id}])
         return named
+
+    def expect(self, count: int, time: int) -> None:
+        """The sender has sent the closing record, so the trace is incomplete for as long as that has not come."""
+        if not self.closed and count > self.top + 1:
+            self.closed, self.started, self.ended = count, self.started or time, self.ended or time
 
     @property
     def has_all_records(self) -> bool:

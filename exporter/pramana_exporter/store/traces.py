@@ -1,23 +1,20 @@
 """The store's traces: adding, finding and reading them."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
 from pramana_exporter.store.arrivals import Arrivals
 from pramana_exporter.store.database import Database, indexable
 from pramana_exporter.store.intake import Intake
+from pramana_exporter.store.reading import Reader
 from pramana_exporter.store.segments import Link, Packer
 from pramana_exporter.store.summary import SELECT
 from pramana_exporter.store.summary import Summary as Summary
-from pramana_proto.chain import parse, parse_all, record_hash
-from pramana_proto.errors import ChainError, DamagedError
+from pramana_proto.chain import parse_all
 from pramana_proto.trace import Trace, read_trace
 
-_ROWS_AT_ONCE = 8
-# In one statement, since round trips are most of what reading a small trace costs.
-_EXPECTED = """SELECT COALESCE(top, -1), head, (SELECT MIN(seq) FROM conflicts WHERE trace_id = wanted.id)
-FROM (SELECT CAST(? AS TEXT) AS id) AS wanted LEFT JOIN traces ON traces.id = wanted.id"""
 _IN_OTEL_TRACE = """id IN (
     WITH wanted (value) AS (SELECT CAST(? AS TEXT))
     SELECT id FROM traces WHERE otel_trace_id = (SELECT value FROM wanted)
@@ -46,7 +43,7 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.packer = Packer()
-        self._intake = Intake(database, self.packer)
+        self._intake, self._reader = Intake(database, self.packer), Reader(database, self.packer)
 
     def __enter__(self) -> Self:
         return self
@@ -104,27 +101,13 @@ class Store:
 
         A fault that only the store can see, such as an altered row or a cut-off end, is raised as a `ChainError`.
         """
-        query = "SELECT first, last, data FROM segments WHERE trace_id = ? AND first > ? ORDER BY first LIMIT ?"
-        with self.database.transaction(write=False):
-            [(top, head, conflict)] = self.database.query(_EXPECTED, (trace_id,))
-            first, last, entries = -1, -1, []
-            while rows := self.database.query(query, (trace_id, first, _ROWS_AT_ONCE)):
-                for first, last, data in rows:  # noqa: B007
-                    try:
-                        entries = self.packer.unpack(data)
-                    except DamagedError as error:
-                        raise ChainError(first, str(error)) from error
-                    yield from entries
-                if len(rows) < _ROWS_AT_ONCE:
-                    break
-            if last < top:
-                raise ChainError(last + 1, "is missing from the store", missing=True)
-            if last >= 0 and (not entries or record_hash(parse(entries[-1])[0].record) != head):
-                raise ChainError(last, "is not the one that the store received")
-            if conflict is not None:
-                raise ChainError(
-                    conflict, "was altered on its way, or arrived twice with different contents", missing=True
-                )
+        return self._reader.entries(trace_id)
+
+    @contextmanager
+    def reading(self, ids: Sequence[str]) -> Iterator[None]:
+        """One view of the store, in which the entries of these traces are quick to read in this order."""
+        with self.database.transaction(write=False), self._reader.expecting(ids):
+            yield
 
     def trace(self, trace_id: str) -> Trace:
         entries = self.entries(trace_id)
