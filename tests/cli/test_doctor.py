@@ -17,12 +17,14 @@ def failures(done):
 
 
 def test_a_fresh_install_is_healthy_and_nothing_is_created(project):
-    done = project.pramana("doctor")
+    project.write("app/agents.py", "raise SystemExit('the application was run')")
+    done = project.pramana("doctor", env={"PYTHONPATH": "app"})
+    assert "each seam is in place" in done.stdout
     topics = [line[6:19].strip() for line in done.stdout.splitlines() if line.startswith("ok")]
     assert topics == [
-        *("version", "entry points", "names", "libraries", "network block", "trial", "store", "endpoint", "spool")
+        *("version", "entry points", "names", "network block", "trial", "libraries", "store", "endpoint", "spool")
     ]
-    assert list(project.path.iterdir()) == []
+    assert list(project.path.rglob("*.*")) == [project.path / "app/agents.py"]
 
 
 def test_each_fault_of_an_installation_is_named(project):
@@ -33,7 +35,7 @@ def test_each_fault_of_an_installation_is_named(project):
     env = {"PYTHONPATH": project.path / "site-packages", "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS": "redis, pramana"}
     env |= {"PRAMANA_STORE": "store", "PRAMANA_ENDPOINT": f"127.0.0.1:{free_port()}", "PRAMANA_SPOOL": "pramana.py/x"}
     found = failures(project.pramana("doctor", env=env, expect=1))
-    said = ["switches off", "pramana_sdk", "pramana.py in", "1.0 is installed", "not recorded", "not a database"]
+    said = ["switches off", "pramana_sdk", "pramana.py in", "not recorded", "1.0 is installed", "not a database"]
     said += ["127.0.0.1", "set PRAMANA_SPOOL"]
     assert len(found) == len(said)
     assert [words for words, line in zip(said, found, strict=True) if words not in line] == []

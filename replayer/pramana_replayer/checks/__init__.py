@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+DISTRIBUTION = "pramana-otel"
+
 
 class Level(StrEnum):
     OK = "ok"

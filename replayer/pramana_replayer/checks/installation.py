@@ -11,14 +11,12 @@ from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from packaging.requirements import Requirement
-
-from pramana.instrumentors import all_instrumentors
 from pramana.startup import clashing_packages
 from pramana_exporter.settings import is_off
 from pramana_exporter.store import open_store
 from pramana_proto.origin import OURS
-from pramana_replayer.checks import Check, Level
+from pramana_replayer.checks import DISTRIBUTION, Check, Level
+from pramana_replayer.checks.libraries import libraries
 from pramana_replayer.child import network
 from pramana_replayer.jobs import recording
 from pramana_replayer.jobs.corpus import Corpus, Pace
@@ -29,9 +27,7 @@ from pramana_replayer.replay.results import cause
 from pramana_replayer.replay.verdicts import Verdict
 from pramana_replayer.traces.refs import Selected
 
-DISTRIBUTION = "pramana-otel"
 _GROUPS = ("opentelemetry_instrumentor", "opentelemetry_environment_variables", "pytest11")
-_SDKS = ("openai", "anthropic", "litellm")  # which are recorded through their HTTP library
 _TRIAL = "import pramana, time; print(pramana.tool(lambda: time.time())(), time.time())"
 _TRIAL_SECONDS = 60
 
@@ -44,9 +40,10 @@ def installation() -> Iterator[Check]:
         yield Check(Level.NOTE, "version", f"`python` is {found}, which needs {DISTRIBUTION} too if it runs the agent")
     yield from _entry_points()
     yield from _clashes()
-    yield from _libraries()
-    yield _network()
-    yield _trial()
+    with libraries() as checks:
+        yield _network()
+        yield _trial()
+        yield from checks
     if is_off():
         yield Check(Level.NOTE, "recording", "PRAMANA_RECORD turns it off, except under `pramana record`")
 
@@ -70,22 +67,6 @@ def _clashes() -> Iterator[Check]:
     local = [file for name in sorted(OURS) for file in (f"{name}.py", f"{name}/__init__.py") if os.path.isfile(file)]
     texts += [f"{file} in this folder hides the installed module: rename it" for file in local]
     yield from [Check(Level.FAIL, "names", text) for text in texts] or [Check(Level.OK, "names", "no clash")]
-
-
-def _libraries() -> Iterator[Check]:
-    for needed in map(Requirement, metadata.requires(DISTRIBUTION) or ()):
-        if needed.marker is None or needed.marker.evaluate({"extra": ""}):
-            version = _version(needed.name)
-            if not (version and needed.specifier.contains(version, prereleases=True)):
-                yield Check(Level.FAIL, "libraries", f"{needed} is needed, and {version or 'none'} is installed")
-    packages = {*_SDKS, *(one.module.partition(".")[0] for one in all_instrumentors())} - sys.stdlib_module_names
-    providers = metadata.packages_distributions()
-    names = sorted({name for package in packages for name in providers.get(package, ())} | {"opentelemetry-sdk"})
-    yield Check(Level.OK, "libraries", ", ".join(f"{name} {_version(name)}" for name in names))
-
-
-def _version(name: str) -> str:
-    return next((found.version for found in metadata.distributions(name=name)), "")
 
 
 def _network() -> Check:
