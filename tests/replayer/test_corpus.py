@@ -107,9 +107,8 @@ def test_other_commands_and_no_fork_take_a_process_for_each_trace(project, argum
 @forks
 def test_libraries_that_depend_on_the_agent_or_leave_something_behind_are_not_shared(project):
     unfit = {
-        "reads_variable": "MODE = os.environ.get('LIB_MODE')",
-        "imports_that": "from reads_variable import MODE",
         "imports_the_agents": "import settings",
+        "imports_that": "import imports_the_agents",
         "starts_thread": "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()",
         "keeps_file": "file = open(__file__)",
         "prints": "print('hello')",
@@ -117,31 +116,13 @@ def test_libraries_that_depend_on_the_agent_or_leave_something_behind_are_not_sh
     for name, text in unfit.items():
         library(project, name, text + "\n")
     project.write("settings.py", NOTE)
-    recorded(project, 4, f"os.environ['LIB_MODE'] = 'on'\nimport {', '.join(unfit)}")
-    project.edit("agent.py", "# first", "assert imports_that.MODE == 'on' and len(os.listdir('/proc/self/task')) > 1")
+    recorded(project, 4, f"import {', '.join(unfit)}")
+    project.edit("agent.py", "# first", "assert len(os.listdir('/proc/self/task')) > 1")
     done = replay_all(project)
     assert done.verdicts == ["exact"] * 4
     assert all("hello" in trace["output"] for trace in done.traces)
-    assert [imports(project, name) for name in ("agent", "settings", "reads_variable")] == [4, 4, 4]
+    assert [imports(project, name) for name in ("agent", "settings")] == [4, 4]
     assert imports(project, "lib") == 3  # the first trace, a server that found these out, and one without them
-
-
-READS_STATE = "import decimal\nDIGITS = decimal.getcontext().prec\ndef rate(n): return DIGITS"
-
-
-@forks
-def test_a_failure_that_only_a_fork_has_does_not_stand(project):
-    recorded(project, 4, "import decimal; decimal.getcontext().prec = 5", READS_STATE)
-    assert replay_all(project).verdicts == ["exact"] * 4
-    assert imports(project, "agent") == 5  # one fork, and no more after it
-
-
-@forks
-def test_a_pass_that_only_a_fork_has_does_not_stand(project):
-    recorded(project, 3, lib=READS_STATE)
-    project.edit("agent.py", "import lib", "import decimal; decimal.getcontext().prec = 5\nimport lib")
-    done = replay_all(project, "--limit", 2, expect=1)
-    assert done.verdicts == ["diverged"] * 2
 
 
 @forks

@@ -139,7 +139,7 @@ def test_every_way_to_name_a_database_gets_the_same_copy_and_a_large_one_refuses
     script = """
         import pathlib
         from pramana_replayer.child.databases import use_copies
-        use_copies(pathlib.Path("job").resolve())
+        use_copies()
         from sqlite3.dbapi2 import connect
 
         def add(*args, **kwargs):
@@ -150,7 +150,9 @@ def test_every_way_to_name_a_database_gets_the_same_copy_and_a_large_one_refuses
         connect("new.db").execute("create table tickets (answer)")
         add("new.db"), add("shop.db"), add(pathlib.Path("shop.db").resolve()), add("file:sh%6Fp.db?mode=rw", uri=True)
     """
-    done = project.run("python", project.write("use.py", script), expect=int(large))
+    done = project.run(
+        "python", project.write("use.py", script), env={"PRAMANA_JOB": project.path / "job"}, expect=int(large)
+    )
     assert done.stdout.split() == (["1"] if large else ["1", "1", "2", "3"])
     assert ("readonly database" in done.stderr) == large
     assert tickets(project) == 0

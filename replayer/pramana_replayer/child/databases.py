@@ -11,15 +11,17 @@ from urllib.parse import unquote, urlsplit
 
 from wrapt import register_post_import_hook
 
+from pramana_replayer.jobs.job import DATABASE, job_folder
+
 LARGEST_COPY = 256 << 20  # each trace pays for its copy, so a larger database is read in place and refuses writes
 
 
-def use_copies(folder: Path) -> None:
+def use_copies() -> None:
     """The copies are kept in the job's folder, so its whole process tree shares them and they go when it ends."""
-    register_post_import_hook(lambda sqlite3: _patch(sqlite3, folder), "sqlite3")
+    register_post_import_hook(_patch, "sqlite3")
 
 
-def _patch(sqlite3: Any, folder: Path) -> None:
+def _patch(sqlite3: Any) -> None:
     original = sqlite3.connect
 
     @functools.wraps(original)
@@ -27,7 +29,7 @@ def _patch(sqlite3: Any, folder: Path) -> None:
         name = os.fsdecode(database)
         uri = urlsplit(name) if name.startswith("file:") else None
         file = Path(unquote(uri.path) if uri else name).resolve()
-        copy = folder / f"database-{sha256(bytes(file)).hexdigest()}"
+        copy = job_folder() / f"{DATABASE}{sha256(bytes(file)).hexdigest()}"
         created = copy.with_suffix(".created")  # by this job, so there is nothing in it to protect
         if not file.is_file():
             created.touch()

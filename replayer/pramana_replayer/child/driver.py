@@ -5,30 +5,39 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
-from typing import Any, NoReturn
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from wrapt import register_post_import_hook
 
 from pramana import context, script, startup
 from pramana.context import Lane, Run
 from pramana.placeholders import secrets
+from pramana.script import Script
 from pramana.seam import Call, Captured, Driver, Mode, Opening, Source, Ticket
 from pramana_proto.reads import Site
 from pramana_proto.trace import Trace
 from pramana_proto.words import IMPORT_LANE, Outcome, RunKind
-from pramana_replayer.child.libraries import LEARN, Learner
-from pramana_replayer.jobs.job import Job
+from pramana_replayer.child import certificates, databases
+from pramana_replayer.jobs.job import LEARN, Job
 from pramana_replayer.replay.read_table import ReadTable, decoded
 from pramana_replayer.replay.serving_table import Asked, Match, ServingTable, visible_steps
 
+if TYPE_CHECKING:
+    from pramana_replayer.preloading.learner import Learner
+    from pramana_replayer.preloading.reserve import Reserve
+
 _exit = os._exit
 driver: "JobDriver | None" = None
-_learner: Learner | None = None
+_imports: "Learner | Reserve | None" = None
 
 
-def attach() -> None:
-    global driver, _learner
-    _learner = Learner() if os.environ.pop(LEARN, "") else None
-    job = Job.load()
+def attach(reserve: "Reserve | None" = None) -> None:
+    """`reserve` has the libraries that a fork server has preloaded."""
+    global driver, _imports
+    job, lesson = Job.load(), os.environ.pop(LEARN, "")
     for stream in (sys.stdout, sys.stderr):
         _outlive_reader(stream)
     module, _, name = job.driver.partition(":")
@@ -41,9 +50,43 @@ def attach() -> None:
         f"{os.environ.get(name, '')},{names}"
         for name, names in (("PRAMANA_TOOLS", opening.tools), ("PRAMANA_RUNS", opening.runs))
     )
-    if _learner:
-        _learner.reports_to(job.report, (tools, runs))
     driver.start(tools, runs)
+    if _imports := reserve:
+        reserve.open(_give_up)
+    elif lesson:
+        from pramana_replayer.preloading.learner import Learner
+
+        _imports = Learner(Path(lesson), (tools, runs))
+
+
+@cache
+def stay_local() -> None:
+    """For a process whose network is closed. It must come before any library is imported."""
+    databases.use_copies()
+    register_post_import_hook(certificates.load_on_use, "ssl")
+
+
+@cache
+def watched_script() -> Script:
+    """Watching its output and its exit must come before any library is imported, too."""
+    script.script = Script(at_end=_end_imports)
+    script.script.watch()
+    return script.script
+
+
+def _end_imports() -> None:
+    global _imports
+    ending, _imports = _imports, None
+    if ending:
+        ending.end()
+
+
+def _give_up(modules: list[str]) -> None:
+    global _imports
+    assert driver is not None
+    _imports = None
+    driver.job.report({"unshared": modules})
+    end_process(tree=True)
 
 
 def _outlive_reader(stream: Any) -> None:
@@ -63,8 +106,7 @@ def _outlive_reader(stream: Any) -> None:
 
 def end_process(*, tree: bool = False) -> NoReturn:
     """At once: no `except` or `finally` of the agent's gets to run. The tree has a process group of its own."""
-    if _learner:
-        _learner.report()
+    _end_imports()
     if driver:
         driver.at_end()
     for stream in (sys.stdout, sys.stderr):
@@ -87,7 +129,7 @@ class JobDriver(Driver):
 
     def start(self, tools: str, runs: str) -> None:
         startup.install(tools, runs)
-        script.begin(at_end=lambda: None)
+        watched_script().open()
 
     def at_end(self) -> None:
         """The process is about to be ended."""

@@ -99,7 +99,11 @@ class Comparer:
             ran = self.corpus.run(job, self.target, env, pass_through=self.pass_through, block_network=closed)
         if usage := ran.all("usage"):
             raise UsageError(usage[0])
-        live, control = (sum(msgspec.convert(ran.all(key), list[Spend]), Spend()) for key in ("live", "control"))
+        reports = [*ran.given_up, *ran.reports]
+        live, control = (
+            sum((msgspec.convert(report[key], Spend) for report in reports if key in report), Spend())
+            for key in ("live", "control")
+        )
         blocked, level = tuple(dict.fromkeys(ran.all("blocked"))), network.level() if closed else ""
         return replace(_gathered(trace, job, ran), live=live, control=control, blocked=blocked, network=level)
 

@@ -52,7 +52,8 @@ class Corpus:
         self.pace, self.interrupted = pace, False
         self.forking = pace.fork and can_fork()
         self._on_progress = on_progress
-        self._stopping = self._alone = False
+        self._stopping = False
+        self._to_come = 0  # traces that have not been begun
         self._running: set[int] = set()
         self._turn = threading.Lock()
         self._forks = Forks(self._watch)
@@ -82,6 +83,7 @@ class Corpus:
 
         def take_turn(selected: Selected) -> T:
             with self._turn:
+                self._to_come -= 1
                 try:
                     return work(selected)
                 except (UsageError, FormatTooNewError):
@@ -91,7 +93,7 @@ class Corpus:
                 except Exception as error:
                     return crashed(selected, f"it could not be run: {type(error).__name__}: {error}")
 
-        self._alone = len(chosen) == 1
+        self._to_come = len(chosen)
         waiting, going = enumerate(chosen), dict[Future[T], int]()
         while True:
             for place, selected in islice(waiting, 0 if self._stopping else self.pace.jobs - len(going)):
@@ -116,15 +118,17 @@ class Corpus:
         block_network: bool = True,
         fresh: bool = False,
     ) -> Ran:
-        """For `work` to call. The process is a fork where it can be, unless a `fresh` one is asked for."""
-        launch = Launch(job, target, env, self.pace.timeout, pass_through, block_network)
+        """For `work` to call. The process is a fork where it can be, unless a `fresh` one is asked for.
+
+        Never with the network open, since a fork may be given up halfway and its job begun again.
+        """
+        launch, to_come = Launch(job, target, env, self.pace.timeout, pass_through, block_network), self._to_come
         with self._giving_way():
             if self._stopping:
                 raise _Stopped
-            if fresh or pass_through or self._alone or not (self.forking and target.can_fork):
-                return launch.finish(launch.start(), self._watch)
-            with self._forks.child(launch) as process:
-                return launch.finish(process, self._watch)
+            if self.forking and target.can_fork and block_network and not (fresh or pass_through):
+                return self._forks.run(launch, to_come=to_come)
+            return launch.finish(launch.start(), self._watch)
 
     @contextmanager
     def _giving_way(self) -> Iterator[None]:

@@ -4,22 +4,25 @@ import os
 import select
 import subprocess
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
+import msgspec
 import orjson
 
-from pramana_replayer.child.libraries import LEARN, Libraries, package_of
-from pramana_replayer.jobs.job import SERVE, Job, kill_tree
-from pramana_replayer.jobs.runner import Launch, Process, Watch
+from pramana_replayer.jobs.job import LEARN, SERVE, kill_tree
+from pramana_replayer.jobs.runner import Launch, Ran, Watch
+from pramana_replayer.preloading.libraries import Libraries
 
 _MOST_SERVERS = 4  # idle ones
 _MOST_REMEMBERED = 64  # environments
-_MOST_ATTEMPTS = 4
+_MOST_ATTEMPTS = 8  # at a server for one environment
+_WORTH_A_SERVER = 2  # traces: starting one costs as much as a fresh process
 _PATIENCE = 60  # seconds, for all but the imports
 
 
@@ -89,14 +92,24 @@ class _Environment:
     def __init__(self) -> None:
         self.libraries: Libraries | None = None  # until a fresh process has told them
         self.server: Server | None = None
-        self.hopeless = False
+        self.retired: list[Server] = []  # their forks may still be running
+        self.attempts = 0  # servers started
         self.users = 0
         self.starting = threading.Lock()
 
-    def stop_server(self) -> None:
-        if self.server:
-            self.server.close()
-        self.server = None
+    def retire(self, server: Server, unshared: Collection[str]) -> None:
+        assert self.libraries is not None
+        with self.starting:
+            self.libraries.leave_out(unshared)
+            if server is self.server:
+                self.retired.append(server)
+                self.server = None
+
+    def stop_servers(self) -> None:
+        for server in filter(None, [*self.retired, self.server]):
+            server.close()
+        self.attempts -= self.server is not None  # it was sound
+        self.server, self.retired = None, []
 
 
 class Forks:
@@ -107,37 +120,37 @@ class Forks:
         self._known: dict[object, _Environment] = {}  # the last one used is last
         self._lock = threading.Lock()
 
-    @contextmanager
-    def child(self, launch: Launch) -> Iterator[Process]:
-        """The job's process: a fork, or else a fresh one, which tells the libraries for the next."""
+    def run(self, launch: Launch, *, to_come: int) -> Ran:
+        """In a fork, or else in a fresh process, which tells the libraries for the traces that are `to_come`."""
         with self._using(launch) as known:
+            if known.libraries is None and to_come >= _WORTH_A_SERVER:
+                with _memory() as lesson:
+                    ran = launch.finish(launch.start({LEARN: str(lesson)}), self._watch)
+                    with suppress(msgspec.DecodeError):  # it died first
+                        known.libraries = known.libraries or msgspec.msgpack.decode(lesson.read_bytes(), type=Libraries)
+                return ran
             with known.starting:
-                if known.libraries and not (known.server or known.hopeless):
-                    known.server = self._start(launch, known.libraries)
-                    known.hopeless = known.server is None
-            server = None if known.hopeless else known.server
-            if server is None:
-                yield launch.start({} if known.libraries else {LEARN: "1"})
-                known.libraries = known.libraries or _learned(launch.job)
-            elif pid := server.ask(str(launch.job.folder)):
-                yield Forked(server, pid)
-            else:
-                known.hopeless = True
-                yield launch.start()
+                if known.libraries and not known.server and to_come + 1 >= _WORTH_A_SERVER:
+                    known.server = self._start(launch, known, known.libraries)
+                server = known.server
+            given_up: list[dict[str, Any]] = []
+            if server and (pid := server.ask(str(launch.job.folder))):
+                ran = launch.finish(Forked(server, pid), self._watch)
+                if not ran.all("unshared"):
+                    return ran
+                given_up = ran.reports
+                launch.job.start_over()
+            if server:
+                known.retire(server, {name for report in given_up for name in report.get("unshared", ())})
+            return replace(launch.finish(launch.start(), self._watch), given_up=given_up)
 
     def close(self) -> None:
         for known in self._known.values():
-            known.stop_server()
+            known.stop_servers()
 
     @contextmanager
     def _using(self, launch: Launch) -> Iterator[_Environment]:
-        key: object = (
-            launch.job.driver,
-            launch.job.named,
-            launch.target,
-            frozenset(launch.env.items()),
-            launch.block_network,
-        )
+        key: object = launch.job.driver, launch.job.named, launch.target, frozenset(launch.env.items())
         with self._lock:
             known = self._known.pop(key) if key in self._known else _Environment()
             self._known[key] = known
@@ -149,31 +162,42 @@ class Forks:
                 known.users -= 1
                 idle = {key: other for key, other in self._known.items() if not other.users}
                 for other in [other for other in idle.values() if other.server][:-_MOST_SERVERS]:
-                    other.stop_server()
+                    other.stop_servers()
                 for old in list(idle)[:-_MOST_REMEMBERED]:
-                    self._known.pop(old).stop_server()
+                    self._known.pop(old).stop_servers()
 
-    def _start(self, launch: Launch, libraries: Libraries) -> Server | None:
-        for _ in range(_MOST_ATTEMPTS):
-            server = Server(launch)
-            try:
+    def _start(self, launch: Launch, known: _Environment, libraries: Libraries) -> Server | None:
+        """A value that a module has otherwise than in the fresh process is the agent's doing, if two servers agree.
+
+        If they do not, it is a time, an address or the like, which no two processes share.
+        """
+        earlier: dict[tuple[str, str], int | None] = {}
+        while known.attempts < _MOST_ATTEMPTS:
+            known.attempts += 1
+            with ExitStack() as unless_sound, _memory() as lesson:
+                lesson.write_bytes(msgspec.msgpack.encode(libraries))
+                unless_sound.callback((server := Server(launch)).close)
                 with self._watch(server.process.pid):
-                    unfit = server.ask(asdict(libraries), launch.timeout)
-            except BaseException:
-                server.close()
-                raise
-            if unfit == []:
-                return server
-            server.close()
-            if unfit is None:
-                break
-            libraries.modules[:] = [name for name in libraries.modules if package_of(name) not in unfit]
-            libraries.barred.extend(unfit)
+                    faults = server.ask(str(lesson), launch.timeout)
+                if faults is None:
+                    break
+                different = {(module, name): value for module, name, value in faults["different"]}
+                suspects = {key for key, value in different.items() if earlier.get(key, value) == value}
+                if not (suspects or faults["unfit"]):
+                    unless_sound.pop_all()
+                    return server
+            libraries.barred.update(faults["unfit"], (module for module, _ in suspects & earlier.keys()))
+            libraries.leave_out(libraries.barred)
+            earlier = different
+        known.attempts = _MOST_ATTEMPTS
         return None
 
 
-def _learned(job: Job) -> Libraries | None:
-    return next((Libraries(**report["libraries"]) for report in job.reports() if "libraries" in report), None)
+@contextmanager
+def _memory() -> Iterator[Path]:
+    """A file that is on no disk, since the agent's environment variables pass through it."""
+    with open(os.memfd_create("pramana-libraries"), "rb") as file:
+        yield Path(f"/proc/{os.getpid()}/fd/{file.fileno()}")
 
 
 def _is_ready(descriptor: int, timeout: float | None) -> bool:

@@ -5,6 +5,7 @@ import signal
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,8 +16,10 @@ from pramana_proto.v1.record_pb2 import Entries
 
 JOB = "PRAMANA_JOB"  # the folder
 SERVE = "PRAMANA_FORK_SERVER"  # in place of a job: the descriptors of a fork server's requests and answers
+LEARN = "PRAMANA_LEARN"  # the file in which a fresh process is to tell its libraries
 OUTPUT = "output"  # the file in the folder for what the process writes
 STDIN = "stdin"  # the one that it reads, if there is one
+DATABASE = "database-"  # how the names of its copies of databases begin
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Job:
 
     @classmethod
     def load(cls) -> Self:
-        folder = Path(os.environ[JOB])
+        folder = job_folder()
         return cls(**orjson.loads((folder / "job").read_bytes()) | {"folder": folder})
 
     def add_trace(self, trace_id: str, entries: Iterable[bytes]) -> None:
@@ -49,9 +52,20 @@ class Job:
         with open(self.folder / "reports", "ab", buffering=0) as file:
             file.write(orjson.dumps(data, option=orjson.OPT_APPEND_NEWLINE))
 
+    def start_over(self) -> None:
+        """Forget what a process has done."""
+        for file in [self.folder / "reports", self.folder / OUTPUT, *self.folder.glob(f"{DATABASE}*")]:
+            file.unlink(missing_ok=True)
+
     def reports(self) -> list[dict[str, Any]]:
         file = self.folder / "reports"
         return [orjson.loads(line) for line in file.read_bytes().split(b"\n")[:-1]] if file.exists() else []
+
+
+@cache
+def job_folder() -> Path:
+    """Of this process, even if the agent clears its environment. A fork server has none, and raises."""
+    return Path(os.environ[JOB])
 
 
 def kill_tree(pid: int) -> None:

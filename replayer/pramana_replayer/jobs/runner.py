@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -29,6 +29,7 @@ class Ran:
     output: str
     seconds: float
     forked: bool = False
+    given_up: Sequence[dict[str, Any]] = ()  # the reports of a fork that this fresh process took the place of
 
     def all(self, key: str) -> list[Any]:
         return [report[key] for report in self.reports if key in report]

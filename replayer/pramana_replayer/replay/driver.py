@@ -3,14 +3,12 @@
 from dataclasses import asdict
 from typing import NoReturn
 
-from wrapt import register_post_import_hook
-
 from pramana.context import Run
 from pramana.seam import Call, Mode
 from pramana_proto.trace import Trace
 from pramana_proto.words import RunKind
-from pramana_replayer.child import certificates, databases, network
-from pramana_replayer.child.driver import JobDriver, end_process
+from pramana_replayer.child import network
+from pramana_replayer.child.driver import JobDriver, end_process, stay_local
 from pramana_replayer.jobs.job import Job
 from pramana_replayer.replay.mode import Replay
 from pramana_replayer.replay.verdicts import Divergence, Replayed, Verdict
@@ -21,8 +19,7 @@ class ReplayDriver(JobDriver):
         super().__init__(job)
         self._blocked: set[str] = set()
         network.refuse_in_python(self._on_blocked)
-        databases.use_copies(job.folder)
-        register_post_import_hook(certificates.load_on_use, "ssl")
+        stay_local()
 
     def mode_for(self, trace: Trace, run: Run) -> Mode:
         def finish(replayed: Replayed) -> None:

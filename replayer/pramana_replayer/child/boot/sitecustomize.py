@@ -7,10 +7,11 @@ try:
     from pramana_replayer.child.driver import attach
 
     if "PRAMANA_FORK_SERVER" in os.environ:
-        from pramana_replayer.child.fork_server import serve
+        from pramana_replayer.preloading.fork_server import serve
 
-        serve()
-    attach()
+        attach(serve())
+    else:
+        attach()
 except BaseException as error:
     # A helper that the agent starts may be another Python, which was not recorded either.
     if not (isinstance(error, ImportError) and os.environ.get("PRAMANA_PARENT")):

@@ -15,8 +15,7 @@ from pramana_proto.errors import PramanaError
 from pramana_proto.reads import Site
 from pramana_proto.trace import Trace
 from pramana_proto.words import Kind, Outcome, RunKind
-from pramana_replayer.child import databases
-from pramana_replayer.child.driver import JobDriver, end_process
+from pramana_replayer.child.driver import JobDriver, end_process, stay_local
 from pramana_replayer.compare.allowance import Allowance
 from pramana_replayer.compare.comparison import Options, to_json
 from pramana_replayer.compare.judging.acts import counts_tokens
@@ -38,7 +37,7 @@ class CompareDriver(JobDriver):
         self._blocked: set[str] = set()
         if not self.options.live_tools:
             Network(job.folder, self.options.allow_hosts, self._on_blocked).close()
-            databases.use_copies(job.folder)
+            stay_local()
 
     def mode_for(self, trace: Trace, run: Run) -> Mode:
         return Compare(self, trace, run)
