@@ -12,6 +12,7 @@ from pramana_exporter.destination import Destination, load_destination
 from pramana_exporter.otlp.transport import BusyError, RefusedError
 from pramana_exporter.settings import Settings
 from pramana_exporter.spool import Spool, deliver_left_behind, set_aside
+from pramana_proto.warning import warn_once
 
 INTERVAL = 1.0
 # A round costs as much as fifty records. Readers look in the spool inside their store, so there it can wait.
@@ -22,10 +23,8 @@ _LONGEST_ASKED_PAUSE = 300.0
 
 
 class Shipper:
-    def __init__(
-        self, settings: Settings, spool: Spool, writing: AbstractContextManager[object], warn: Callable[[str], None]
-    ) -> None:
-        self._settings, self._spool, self._writing, self._warn = settings, spool, writing, warn
+    def __init__(self, settings: Settings, spool: Spool, writing: AbstractContextManager[object]) -> None:
+        self._settings, self._spool, self._writing = settings, spool, writing
         self._connect: Callable[[], Destination] | None = None
         self._destination: Destination | None = None
         self._no_fork = threading.Lock()  # held while a child could inherit a half-done import or SQLite call
@@ -77,7 +76,7 @@ class Shipper:
                 self._failures += 1
                 asked = min(error.retry_after, _LONGEST_ASKED_PAUSE) if isinstance(error, BusyError) else 0
                 pause = max(min(2 ** (self._failures - 1), _LONGEST_PAUSE), asked)
-                self._warn(f"{error}. Decisions wait in {self._spool.folder} for the next try, or for `pramana flush`")
+                warn_once(f"{error}. Decisions wait in {self._spool.folder} for the next try, or for `pramana flush`")
             # A local store is opened afresh each time, since its folder may have been removed meanwhile.
             if waiting or self._failures or not self._settings.is_remote:
                 with self._no_fork:
@@ -116,7 +115,7 @@ class Shipper:
         except RefusedError as error:
             self._refusals += 1
             folder = set_aside(self._spool.folder, entries)
-            self._warn(f"{error}. Those decisions are kept in {folder}, and `pramana flush` offers them again")
+            warn_once(f"{error}. Those decisions are kept in {folder}, and `pramana flush` offers them again")
         self._advance()
 
     def _advance(self) -> None:

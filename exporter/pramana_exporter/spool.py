@@ -164,7 +164,7 @@ class Spool:
         self._used = 0  # by the other files of the folder
         self._measured = 0.0
 
-    def append(self, entry: bytes, *, urgent: bool = False) -> bool:
+    def append(self, entry: bytes, urgent: bool = False) -> bool:
         """Returns whether this entry fills its file's first batch."""
         file = self.writing
         if file is None or file.size > FILE_SIZE:
@@ -183,6 +183,12 @@ class Spool:
         if self.writing and len(self.files) > _MOST_OPEN:
             self.writing.close()  # a long outage must not use up the agent's descriptors
         self.writing = None
+
+    def sync(self) -> None:
+        """Put what is undelivered on the disk itself, in case the machine is about to be switched off."""
+        for file in self.files:
+            with suppress(OSError):  # also one that was closed during a long outage, and has had time enough
+                os.fsync(file.descriptor)
 
     def _next_file(self) -> SpoolFile:
         self.seal()

@@ -4,7 +4,7 @@ import inspect
 from functools import cached_property
 from typing import Any
 
-from pramana_proto.values import Inert, from_tree, restore
+from pramana_proto.values import SCALARS, Inert, from_tree, restore
 from pramana_proto.values.shapes import per_class
 
 _FRAMEWORKS = (
@@ -44,14 +44,17 @@ class Parameters:
     def name(self, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Every argument by name, defaults included, so that how a call is spelled does not matter."""
         positional, defaults, rest = self._layout
-        named = dict(zip(positional, args, strict=False))
+        named = dict(zip(positional, args)) if args else {}  # noqa: B905 - the keyword doubles its cost
         if len(args) > len(positional):
             named[rest] = tuple(args[len(positional) :])
         named |= kwargs
-        for name, default in defaults.items():
-            named.setdefault(name, default)
+        for name in defaults:
+            if name not in named:
+                named[name] = defaults[name]
         if positional and positional[0] in _RECEIVERS:
             named.pop(positional[0], None)
+        if SCALARS.issuperset(map(type, named.values())):
+            return named
         return {name: value for name, value in named.items() if not _is_context(type(value))}
 
     def replace(self, args: list[Any], kwargs: dict[str, Any], trees: dict[str, Any]) -> None:

@@ -5,47 +5,42 @@ Nothing here raises into the agent: what cannot be captured comes back with the 
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import orjson
 
 from pramana import context
-from pramana.placeholders import secrets
+from pramana.privacy.placeholders import secrets
+from pramana.privacy.reassembly import rewrite_stream
+from pramana.privacy.redaction import Redactor
 from pramana.seam import Captured
 from pramana_proto.errors import UnrecordableError
 from pramana_proto.http import Reply, Request
 from pramana_proto.limits import MAX_PAYLOAD, MIB
 from pramana_proto.values import Encoder
 
-if TYPE_CHECKING:
-    from pramana.redaction import Redactor
-
-redactor: "Redactor | None" = None
+redactor: Redactor | None = None
 TOO_LARGE = Captured(None, gap=f"a payload is past the limit of {MAX_PAYLOAD // MIB} MiB")
 
 
-class Snapshot:
+class Snapshot(Encoder):
     """Encodes the parts of one payload, each at its own moment."""
 
-    __slots__ = ("_encoder", "gap")
-
-    def __init__(self) -> None:
-        self._encoder = Encoder(secrets.add_credential)
-        self.gap = ""
+    gap = ""
+    hide = staticmethod(secrets.add_credential)  # type: ignore[assignment]
 
     def take(self, value: Any, *, whole: bool = False) -> Any:
         """A value's tree. Unless it is needed `whole`, parts that cannot be recorded only leave their type."""
-        encoder = self._encoder
         try:
-            tree = encoder.encode(value)
+            tree = self.encode(value)
         except Exception as error:
-            self._encoder = Encoder(secrets.add_credential)
+            super().__init__()
             self.gap = _reason(error)
             return {"$": "opaque", "type": type(value).__qualname__}
-        if encoder.opaque:
+        if self.opaque:
             if whole:
-                self.gap = f"a value of type {encoder.opaque[0]} cannot be recorded"
-            encoder.opaque.clear()
+                self.gap = f"a value of type {self.opaque[0]} cannot be recorded"
+            self.opaque.clear()
         return tree
 
     def payload(self, tree: Any, *, parts: bool = False) -> Captured:
@@ -66,36 +61,33 @@ def capture(value: Any) -> Captured:
     return snapshot.payload(snapshot.take(value))
 
 
-def capture_request(request: Request) -> Captured:
+def capture_request(payload: bytes) -> Captured:
+    """From the `http` form."""
     try:
-        url, body = secrets.mask(request.url.encode()).decode(), secrets.mask(request.body)
-        redacted = False
-        if redactor:
-            clean = _redact(lambda r: (r.text(url), _redact_body(r, body)))
-            (url, body), redacted = clean, clean != (url, body)
-        return within_limit(Request(request.method, url, request.headers, body).pack(), redacted)
+        if redactor is None and secrets.mask(payload) is payload:
+            return within_limit(payload)
+        request = Request.unpack(payload)
+        url, body = masked = secrets.mask(request.url.encode()).decode(), secrets.mask(request.body)
+        clean = _redact(lambda r: (r.text(url), r.body(body))) if redactor else masked
+        return within_limit(replace(request, url=clean[0], body=clean[1]).pack(), clean != masked)
     except Exception as error:
         return Captured(None, gap=_reason(error))
 
 
-def capture_reply(reply: Reply, *, saw_secret: bool) -> Captured:
+def capture_reply(payload: bytes, *, saw_secret: bool) -> Captured:
     """A model can only repeat a secret that it `saw`, so other streams need not be put together to look for one."""
     try:
+        if redactor is None and not saw_secret and secrets.mask(payload) is payload:
+            return within_limit(payload)
+        reply = Reply.unpack(payload)
         kind, body = reply.headers.get("content-type", ""), secrets.mask(reply.body)
         if (saw_secret or redactor) and "amazon.eventstream" in kind:
             raise UnrecordableError("a secret or redacted text cannot be taken out of a binary event stream")
         if saw_secret and "event-stream" in kind:
-            from pramana.reassembly import rewrite_stream
-
-            body = rewrite_stream(body, _mask_text, lambda event: event)
-        error = reply.error and orjson.loads(secrets.mask(orjson.dumps(reply.error)))
-        redacted = False
-        if redactor:
-            clean = _redact(lambda r: (_redact_body(r, body, stream="event-stream" in kind), r.tree(error)))
-            (body, error), redacted = clean, clean != (body, error)
-        if body is not reply.body or error:
-            reply = replace(reply, body=body, error=error)
-        return within_limit(reply.pack(), redacted)
+            body = rewrite_stream(body, _mask_json, lambda event: event)
+        body, error = masked = body, _mask_json(reply.error)
+        clean = _redact(lambda r: (r.body(body, stream="event-stream" in kind), r.tree(error))) if redactor else masked
+        return within_limit(replace(reply, body=clean[0], error=clean[1]).pack(), clean != masked)
     except Exception as failure:
         return Captured(None, gap=_reason(failure))
 
@@ -104,25 +96,11 @@ def served_tree(payload: bytes) -> Any:
     return orjson.loads(secrets.unmask(payload))
 
 
-def _mask_text(text: str) -> str:
-    return str(orjson.loads(secrets.mask(orjson.dumps(text))))
+def _mask_json(data: Any) -> Any:
+    return orjson.loads(secrets.mask(orjson.dumps(data)))
 
 
-def _redact_body(redactor: "Redactor", body: bytes, *, stream: bool = False) -> bytes:
-    if stream:
-        from pramana.reassembly import rewrite_stream
-
-        # An event that was cut off halfway cannot be decoded, so it cannot be kept.
-        return rewrite_stream(body[: body.rfind(b"\n") + 1], redactor.text, redactor.json)
-    try:
-        data = orjson.loads(body)
-    except orjson.JSONDecodeError:
-        return redactor.text(body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-    clean = redactor.json(data)
-    return body if clean == data else orjson.dumps(clean)
-
-
-def _redact(work: Callable[["Redactor"], Any]) -> Any:
+def _redact(work: Callable[[Redactor], Any]) -> Any:
     """What the redactor itself reads or prints is no decision of the agent's."""
     assert redactor is not None
     place = context.here()

@@ -41,7 +41,7 @@ class Lane:
 
 
 class Run:
-    __slots__ = ("_after", "credentials", "ended", "kind", "lanes", "mode", "place")
+    __slots__ = ("__weakref__", "_after", "credentials", "ended", "kind", "lanes", "mode", "place", "secrets_kept")
 
     def __init__(self, opening: Opening) -> None:
         assert driver is not None
@@ -49,6 +49,7 @@ class Run:
         self.ended = False
         # Those of the request that this run answers or is inside, with their placeholders.
         self.credentials: dict[bytes, bytes] = outer.run.credentials if (outer := current.get()) else {}
+        self.secrets_kept = 0  # that are not forgotten while it is going
         self.lanes: set[Lane] = set()  # that are going, other than the root
         self.place = Place(self, Lane(ROOT_LANE, opening.site))
         self._after: Run | None = None

@@ -6,7 +6,7 @@ from typing import Any
 
 from pramana import shells
 from pramana.call_site import printable
-from pramana.context import here
+from pramana.context import Place, here
 from pramana.shells import Begun, Watch
 from pramana.tools import WRAPPED, Tool, covering, is_covered
 
@@ -21,9 +21,9 @@ class FrameworkCall:
     enter: bool = False
 
     def call(self, perform: Callable[[], Any]) -> Any:
-        if self._is_inner():
+        if (place := here()) is None or self._is_inner(place):
             return perform()
-        begun = self._tool().begin(self.arguments)
+        begun = self._tool().begin(place, self.arguments)
         token = covering.set(self._covers(begun))
         try:
             return shells.call(begun, perform, (), {})
@@ -31,9 +31,9 @@ class FrameworkCall:
             covering.reset(token)
 
     async def acall(self, perform: Callable[[], Awaitable[Any]]) -> Any:
-        if self._is_inner():
+        if (place := here()) is None or self._is_inner(place):
             return await perform()
-        begun, outer = await self._tool().abegin(self.arguments), covering.get()
+        begun, outer = await self._tool().abegin(place, self.arguments), covering.get()
         covering.set(inner := self._covers(begun))
         try:
             return await shells.acall(begun, perform, (), {})
@@ -41,10 +41,9 @@ class FrameworkCall:
             if covering.get() is inner:
                 covering.set(outer)
 
-    def _is_inner(self) -> bool:
+    def _is_inner(self, place: Place) -> bool:
         """An adapter hands a call on under the same name, or without the prefix that it gave it."""
-        place = here()
-        return place is None or is_covered(self.owner) or (place.hidden and place.tool.endswith(self.name))
+        return is_covered(self.owner, place) or (place.hidden and place.tool.endswith(self.name))
 
     def _declared(self) -> list[Tool]:
         found = (getattr(function, WRAPPED, None) for function in self.functions)

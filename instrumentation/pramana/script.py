@@ -15,8 +15,9 @@ from pramana.call_site import is_logging, printable
 from pramana.capture import Snapshot, capture
 from pramana.context import NO_INPUT, NOWHERE, Run, here
 from pramana.patching import function_object, patch_builtin_type
-from pramana.placeholders import secrets
+from pramana.privacy.placeholders import secrets
 from pramana.seam import Opening, Source
+from pramana_proto.credential_names import KEY_ENDINGS
 from pramana_proto.values import from_tree
 from pramana_proto.words import Kind, Outcome, RunKind
 
@@ -39,7 +40,9 @@ class Script:
     def open(self) -> None:
         name = sys.orig_argv[-len(sys.argv)] if sys.argv[0] == "-m" else os.path.basename(sys.argv[0])
         words = [part for word in sys.argv[1:] for part in (word.split("=", 1) if word.startswith("-") else [word])]
-        secrets.add_named(pairwise(words))
+        for option, value in pairwise(words):
+            if option.endswith(KEY_ENDINGS):
+                secrets.add_credential(value)
         given, parent = capture({"argv": sys.argv[1:]}), printable(os.environ.get(PARENT, ""))
         run = self._begin(Opening(RunKind.SCRIPT, printable(name or "python"), NOWHERE, given, parent, automatic=True))
         if run.mode.given is not None and len(sys.argv) == 1:

@@ -47,12 +47,12 @@ class Call:
     input: Captured
     form: Form = Form.VALUE
     read_only: bool = False
-    enter: bool = False  # perform it in every mode
-    nested_run: bool = False  # it has a trace of its own, and is no reason to keep an automatic run's
     model: str = ""
     provider: str = ""
-    peer: str = ""
     exchange: Exchange | None = None
+    peer: str = ""
+    enter: bool = False  # perform it in every mode
+    nested_run: bool = False  # it has a trace of its own, and is no reason to keep an automatic run's
 
 
 class Ticket:
@@ -77,7 +77,7 @@ class Ticket:
         """A piece of a live stream is about to reach the agent."""
 
     def finish(self, outcome: Outcome, output: Captured, **fields: Any) -> None:
-        """A live step is over, and the agent has not yet seen its end. `fields` are those of its end record."""
+        """A live step is over, and the agent has not yet seen its end. `fields` are for its end record."""
 
     def wait(self, piece: int | None = None) -> None:
         """Block until it is the turn of a served piece, or of the step's end.

@@ -7,22 +7,21 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pramana import capture, context
 from pramana.call_site import claim, printable
 from pramana.patching import function_object
+from pramana.privacy.redaction import Redactor
 from pramana_exporter.forks import guard
 from pramana_exporter.settings import DRIVER, Settings, is_off
 from pramana_exporter.spool import REMOTE, has_left_behind
-from pramana_proto import attributes as a
 from pramana_proto.warning import warn_once
-from pramana_proto.words import Event
 
 if TYPE_CHECKING:
-    from pramana.recorder import Recording
+    from pramana.recording.recorder import Recording
     from pramana.seam import Driver
-    from pramana_exporter.span_exporter import PramanaSpanExporter
+    from pramana_exporter.journal import Journal
 
 ANNOUNCE = "PRAMANA_ANNOUNCE"  # a file to which the id of each new trace is added; `pramana record` sets it
 
@@ -53,8 +52,6 @@ def install(tools: str, runs: str) -> None:
     from pramana import instrumentors, named
 
     if redactor := os.environ.get("PRAMANA_REDACT", "").strip():
-        from pramana.redaction import Redactor
-
         capture.redactor = Redactor(redactor)
     instrumentors.instrument_all()
     named.apply(tools, runs)
@@ -64,22 +61,22 @@ def record(around: "Callable[[Recording], Driver]" = lambda recording: recording
     """`around` may put a driver of its own in front of the recording."""
     global _pipeline
     from pramana import script
-    from pramana.recorder import Recording
+    from pramana.recording.recorder import Recording
 
     for name in clashing_packages():
         warn_once(f"{name} is installed too, and uses the same module names: uninstall it")
     tools, runs = os.environ.get("PRAMANA_TOOLS", ""), os.environ.get("PRAMANA_RUNS", "")
     seed = "" if sys.flags.ignore_environment else os.environ.get("PYTHONHASHSEED", "")
     settings = {
-        a.PYTHON: sys.version.partition(" ")[0],
-        a.HASH_SEED: seed if seed.isdigit() else "",
-        a.TIMEZONE: os.environ.get("TZ") or os.path.realpath("/etc/localtime").partition("zoneinfo/")[2],
-        a.TOOLS: tools,
-        a.RUNS: runs,
-        a.REDACTOR: os.environ.get("PRAMANA_REDACT", "").strip(),
+        "python": sys.version.partition(" ")[0],
+        "hash_seed": seed if seed.isdigit() else "",
+        "timezone": os.environ.get("TZ") or os.path.realpath("/etc/localtime").partition("zoneinfo/")[2],
+        "tools": tools,
+        "runs": runs,
+        "redactor": os.environ.get("PRAMANA_REDACT", "").strip(),
     }
     _pipeline = _Pipeline(Settings.from_environment())
-    context.driver = around(Recording(_pipeline, {name: printable(value) for name, value in settings.items()}))
+    context.driver = around(Recording(_pipeline.open, {name: printable(text) for name, text in settings.items()}))
     install(tools, runs)
     script.begin(at_end=_pipeline.shutdown)
     _before_fatal_signal(_pipeline.shutdown)
@@ -114,51 +111,31 @@ class _Pipeline:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._announce = settings, os.environ.get(ANNOUNCE)
-        self._exporter: PramanaSpanExporter | None = None
+        self._journal: Journal | None = None
         self._lock = threading.RLock()
         guard(self)
 
-    def emit(self, attributes: dict[str, Any], time_ns: int) -> None:
-        try:
-            with self._lock:
-                exporter = self._exporter or self._load()
-                span = self._span(attributes[a.EVENT], None, None, self._resource, attributes, end_time=time_ns)
-                exporter.export((span,))
-            if self._announce and attributes[a.EVENT] == Event.OPEN:
-                with suppress(OSError), open(self._announce, "a") as file:
-                    file.write(f"{attributes[a.TRACE_ID]}\n")
-        except Exception as error:
-            warn_once(reason := f"a decision could not be recorded: {type(error).__name__}")
-            if attributes[a.EVENT] != Event.GAP:
-                self.emit({a.TRACE_ID: attributes[a.TRACE_ID], a.EVENT: Event.GAP, a.DETAIL: reason}, time_ns)
-
-    def close(self, attributes: dict[str, Any], time_ns: int) -> tuple[int, bytes]:
-        with self._lock:
-            self.emit(attributes, time_ns)
-            return self.head(attributes[a.TRACE_ID])
-
-    def head(self, trace_id: str) -> tuple[int, bytes]:
-        with self._lock:
-            return self._exporter.head(trace_id) if self._exporter else (0, b"")
+    def open(self, trace_id: str) -> "Journal":
+        if self._announce:
+            with suppress(OSError), open(self._announce, "a") as file:
+                file.write(f"{trace_id}\n")
+        return self._journal or self._load()
 
     def flush(self, timeout: float) -> bool:
-        return self._exporter is None or self._exporter.force_flush(int(timeout * 1000))
+        return self._journal is None or self._journal.flush(timeout)
 
     def shutdown(self) -> None:
         # A parent that took no step still sends what its terminated workers left: the disk may not outlive it.
-        if self._exporter or (self._settings.is_remote and has_left_behind(self._settings.spool, REMOTE)):
-            (self._exporter or self._load()).shutdown()
+        if self._journal or (self._settings.is_remote and has_left_behind(self._settings.spool, REMOTE)):
+            self._load().shutdown()
 
-    def _load(self) -> "PramanaSpanExporter":
-        """On the first record, so that a process that makes no step imports neither the SDK nor protobuf."""
-        from opentelemetry.sdk.resources import Resource
-        from opentelemetry.sdk.trace import ReadableSpan
+    def _load(self) -> "Journal":
+        """For the first trace, so that a process that takes no step never imports protobuf."""
+        with self._lock:
+            from pramana_exporter.journal import Journal
 
-        from pramana_exporter.span_exporter import PramanaSpanExporter
-
-        self._span, self._resource = ReadableSpan, Resource.get_empty()
-        self._exporter = PramanaSpanExporter(self._settings)
-        return self._exporter
+            self._journal = self._journal or Journal(self._settings)
+            return self._journal
 
     def before_fork(self) -> None:
         self._lock.acquire()  # another thread may be importing the exporter

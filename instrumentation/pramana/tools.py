@@ -11,13 +11,14 @@ from pramana.arguments import Parameters
 from pramana.call_site import claim, printable, step_site
 from pramana.capture import Snapshot
 from pramana.context import Place, here
-from pramana.placeholders import secrets
-from pramana.seam import Call, Ticket
+from pramana.seam import Call
 from pramana.shells import Begun
 from pramana.value_steps import Answered, Performed
+from pramana_proto.credential_names import KEY_ENDINGS
 from pramana_proto.words import Kind
 
 F = TypeVar("F", bound=Callable[..., Any])
+_TOOL = Kind.TOOL  # Python 3.11 is slow to look up an enum's member
 WRAPPED = "_pramana_wrapped"
 # The place inside a framework's tool call, and the inner layers of that same call, which make no step of their own.
 covering: ContextVar[tuple[Place, tuple[object, ...]] | None] = ContextVar("pramana.covering", default=None)
@@ -32,47 +33,47 @@ class Tool:
     enter: bool = False
     nested_run: bool = False
 
-    def begin(self, arguments: dict[str, Any]) -> Begun:
-        if (place := here()) is None:
-            return None
+    def begin(self, place: Place, arguments: dict[str, Any]) -> Begun:
         call, before = self._describe(place, arguments)
-        return _begun(call, place.run.mode.begin(call), arguments, before)
+        ticket = place.run.mode.begin(call)
+        return Performed(call, ticket, arguments, before) if ticket.live else Answered(call, ticket, arguments)
 
-    async def abegin(self, arguments: dict[str, Any]) -> Begun:
-        if (place := here()) is None:
-            return None
+    async def abegin(self, place: Place, arguments: dict[str, Any]) -> Begun:
         call, before = self._describe(place, arguments)
-        return _begun(call, await place.run.mode.abegin(call), arguments, before)
+        ticket = await place.run.mode.abegin(call)
+        return Performed(call, ticket, arguments, before) if ticket.live else Answered(call, ticket, arguments)
 
     def wrap(self, function: Any) -> Any:
         named = Parameters(function).name
 
         def begin(args: list[Any], kwargs: dict[str, Any]) -> Begun:
-            return None if here() is None or is_covered(self) else self.begin(named(args, kwargs))
+            if (place := here()) is None or is_covered(self, place):
+                return None
+            return self.begin(place, named(args, kwargs))
 
         async def abegin(args: list[Any], kwargs: dict[str, Any]) -> Begun:
-            return None if here() is None or is_covered(self) else await self.abegin(named(args, kwargs))
+            if (place := here()) is None or is_covered(self, place):
+                return None
+            return await self.abegin(place, named(args, kwargs))
 
         wrapper = shells.wrap(function, begin, abegin)
         setattr(getattr(wrapper, "__func__", wrapper), WRAPPED, self)
         return wrapper
 
     def _describe(self, place: Place, arguments: dict[str, Any]) -> tuple[Call, dict[str, Any]]:
-        snapshot = Snapshot()
-        secrets.add_named(arguments.items())
-        before = {name: snapshot.take(value) for name, value in arguments.items()}
-        site = step_site(sys._getframe(2), place.lane)
-        call = Call(Kind.TOOL, self.name, place, site, snapshot.payload(before))
+        snapshot, before = Snapshot(), {}
+        for name, value in arguments.items():
+            if type(value) is str and name.endswith(KEY_ENDINGS):
+                snapshot.hide(value)  # now, before a request can show it to be a credential
+            before[name] = snapshot.take(value)
+        site = step_site(sys._getframe(3), place.lane)
+        call = Call(_TOOL, self.name, place, site, snapshot.payload(before))
         call.read_only, call.enter, call.nested_run = self.read_only, self.enter, self.nested_run
         return call, before
 
 
-def _begun(call: Call, ticket: Ticket, arguments: dict[str, Any], before: dict[str, Any]) -> Begun:
-    return Performed(call, ticket, arguments, before) if ticket.live else Answered(call, ticket, arguments)
-
-
-def is_covered(layer: object) -> bool:
-    if (covered := covering.get()) is None or (place := here()) is None:
+def is_covered(layer: object, place: Place) -> bool:
+    if (covered := covering.get()) is None:
         return False
     return place.run is covered[0].run and place.step == covered[0].step and any(layer is one for one in covered[1])
 

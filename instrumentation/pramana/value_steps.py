@@ -7,10 +7,10 @@ from pramana.capture import Snapshot, served_tree
 from pramana.context import Place
 from pramana.seam import Call, Ticket
 from pramana.shells import Watch, outcome_of
-from pramana_proto.values import from_tree, restore
+from pramana_proto.values import SCALARS, from_tree, restore
 from pramana_proto.words import Outcome
 
-_IMMUTABLE = frozenset({str, int, float, bool, bytes, type(None)})
+_RETURNED = Outcome.RETURNED  # Python 3.11 is slow to look up an enum's member
 
 
 def place_inside(call: Call, ticket: Ticket) -> Place:
@@ -45,7 +45,7 @@ class Performed(Watch):
 
     def returned(self, value: Any) -> None:
         self._output["value"] = self._snapshot.take(value, whole=self.place.hidden)
-        self._finish(Outcome.RETURNED)
+        self._finish(_RETURNED)
 
     def raised(self, error: BaseException) -> None:
         if (outcome := outcome_of(error)) is Outcome.RAISED:
@@ -56,7 +56,7 @@ class Performed(Watch):
     def _finish(self, outcome: Outcome) -> None:
         snapshot, output = self._snapshot, self._output
         for name, value in self._arguments.items():
-            if type(value) not in _IMMUTABLE and (after := snapshot.take(value)) != self._before.get(name):
+            if type(value) not in SCALARS and (after := snapshot.take(value)) != self._before.get(name):
                 output.setdefault("changed", {})[name] = after
         self._ticket.finish(outcome, snapshot.payload(output, parts=True), **self.fields)
 

@@ -1,53 +1,84 @@
 """A payload as a delta of an earlier one, so that a conversation's size grows linearly. Only an encoding."""
 
 from collections.abc import Hashable, Sequence
+from functools import reduce
 from typing import Literal
 
 from pramana_proto.errors import DamagedError
+from pramana_proto.fields import keys, number
 from pramana_proto.limits import MAX_PAYLOAD, MIB
-from pramana_proto.v1.record_pb2 import Entry
+from pramana_proto.v1.record_pb2 import Entry, Record
+from pramana_proto.words import NESTED_RUN, Event, Kind
 
 SLOTS = 16
 SLOT_SIZE = 4 * MIB  # for every slot but the first, which bounds a reader's memory
 MAX_COPIES = 1024
 _WORTH_KEEPING = 512
-_WORTH_COMPARING = 1024  # most replies are shorter, and share little
+_WORTH_COMPARING = 1024
 _ANCHOR = 192
 _WINDOW = 512  # once bisecting has come down to this, the difference of two integers shows the byte
 _SEARCHES = 24
+_RECORD, _SALT, _DATA, _BASE, _SLOT, _COPIES = keys(Entry, "record", "salt", "data", "base", "slot", "copies")
+
+Line = tuple[Hashable, Hashable]  # payloads that are likely to resemble each other: a family, and one member of it
+
+
+def line_of(record: Record) -> Line | None:
+    """None for a payload that stands alone."""
+    # A nested run's arguments and result do, so that they can be erased along with its own trace.
+    # A model's reply does too: what it shares with the one before is scattered, and is left to compression.
+    if (record.link or record.kind == Kind.MODEL) if record.event == Event.END else record.detail == NESTED_RUN:
+        return None
+    return (record.event, record.name), (record.lane, record.function)
 
 
 class DeltaWriter:
     """Chooses the base and slot for each payload of one trace."""
 
     def __init__(self) -> None:
-        self._kept: dict[Hashable, tuple[int, bytes]] = {}  # least recently used first
+        # A slot, its payload, and how long an end that shared with its base. The least recently used is first.
+        self._kept: dict[Hashable, tuple[int, bytes, int]] = {}
         self._latest: dict[Hashable, Hashable] = {}
 
-    def entry(
-        self, record: bytes, salt: bytes, payload: bytes, family: Hashable = None, member: Hashable = None
-    ) -> Entry:
-        """Encode against the last payload of this `member` of the `family`, or else of the family."""
-        if len(payload) < _WORTH_KEEPING:
-            return Entry(record=record, salt=salt, data=payload)
-        key: Hashable = "large" if len(payload) > SLOT_SIZE else (family, member)
-        own = self._kept.pop(key, None)
-        base, old = own or self._kept.get(self._latest.get(family), (0, b""))
-        slot = own[0] if own else 1 if key == "large" else self._free_slot()
-        self._kept[key] = (slot, payload)
-        if len(self._latest) > 4 * SLOTS:
-            self._latest.clear()
-        self._latest[family] = key
-        data, copies = difference(old, payload) if old and len(payload) >= _WORTH_COMPARING else (payload, [])
-        return Entry(record=record, salt=salt, data=data, base=base if copies else 0, slot=slot, copies=copies)
+    def entry(self, record: bytes, salt: bytes, payload: bytes, line: Line | None) -> bytes:
+        """A serialised entry, encoded against the last payload of this member of the family, or else of the family."""
+        encoding = b""
+        if line and len(payload) >= _WORTH_KEEPING:
+            payload, encoding = self._encode(payload, line)
+        sizes = number(_RECORD, len(record)), number(_SALT, len(salt)), number(_DATA, len(payload))
+        return b"".join((sizes[0], record, sizes[1], salt, sizes[2], payload, encoding))
+
+    def _encode(self, payload: bytes, line: Line) -> tuple[bytes, bytes]:
+        key: Hashable = "large" if len(payload) > SLOT_SIZE else line
+        if own := self._kept.pop(key, None):
+            slot = base = own[0]
+            _, old, tail = own
+        else:
+            base, old, tail = self._kept.get(self._latest.get(line[0]), (0, b"", 0))
+            slot = 1 if key == "large" else self._free_slot()
+            if len(self._latest) > 4 * SLOTS:
+                self._latest.clear()
+        self._latest[line[0]] = key
+        data, copies = difference(old, payload, tail) if old and len(payload) >= _WORTH_COMPARING else (payload, [])
+        self._kept[key] = slot, payload, copies[-1] if copies else 0
+        if not copies:
+            return data, number(_SLOT, slot)
+        packed = reduce(number, copies, b"")
+        return data, number(number(_BASE, base) + _SLOT, slot) + number(_COPIES, len(packed)) + packed
 
     def _free_slot(self) -> int:
         small = [key for key in self._kept if key != "large"]
         return len(small) + 2 if len(small) < SLOTS - 1 else self._kept.pop(small[0])[0]
 
 
-def difference(old: bytes, new: bytes) -> tuple[bytes, list[int]]:
-    """The bytes of `new` that are not copied from `old`, and the triples that say what to copy."""
+def difference(old: bytes, new: bytes, tail: int = 0) -> tuple[bytes, list[int]]:
+    """The bytes of `new` that are not copied from `old`, and the triples that say what to copy.
+
+    A conversation grows at the same distance from its end each time. `tail` is a guess at that distance.
+    """
+    head, added = len(old) - tail, len(new) - len(old)
+    if head >= 0 and added >= 0 and new.endswith(old[head:]) and new.startswith(memoryview(old)[:head]):
+        return new[head : head + added], [0, 0, head, added, head, tail]
     view = memoryview(new)
     shorter = min(len(old), len(new))
     head = _shared(old, 0, view, 0, shorter)

@@ -19,7 +19,8 @@ class Request:
     body: bytes
 
     def pack(self) -> bytes:
-        return _pack({"method": self.method, "url": self.url, "headers": self.headers}, self.body)
+        head = {"method": self.method, "url": self.url, "headers": self.headers}
+        return orjson.dumps(head, option=orjson.OPT_APPEND_NEWLINE) + self.body
 
     @classmethod
     def unpack(cls, payload: bytes) -> Self:
@@ -35,15 +36,15 @@ class Reply:
     error: Any = None  # the exception that ended the call, as a value tree
 
     def pack(self) -> bytes:
-        head = {"status": self.status, "headers": self.headers, "pieces": self.pieces, "error": self.error}
-        return _pack(head, self.body)
+        return pack_reply(self.status, self.headers, self.body, self.pieces, self.error)
 
     @classmethod
     def unpack(cls, payload: bytes) -> Self:
         return _unpack(cls, payload)
 
 
-def _pack(head: dict[str, Any], body: bytes) -> bytes:
+def pack_reply(status: int, headers: dict[str, str], body: bytes, pieces: list[int], error: Any) -> bytes:
+    head = {"status": status, "headers": headers, "pieces": pieces, "error": error}
     return orjson.dumps(head, option=orjson.OPT_APPEND_NEWLINE) + body
 
 

@@ -15,6 +15,7 @@ from pramana_proto.bundle import MAGIC, MAX_BLOCK, write_baseline
 from pramana_proto.chain_writer import ChainWriter
 from pramana_proto.keys import key_id
 from pramana_proto.limits import MIB
+from pramana_proto.span import About, DecisionSpan
 from pramana_proto.v1.record_pb2 import Entry, Record
 from support.evidence import KEY, OTHER_KEY, check, conversation, export, frame, run_frames, signed, with_seal_of
 from support.project import BIN
@@ -132,8 +133,8 @@ def zeros(size, declared):
 
 def delta_bomb(trace_id):
     """A small file whose chain holds, and whose deltas stand for 80 GiB."""
-    chain, payload = ChainWriter(), bytes(4 * MIB - 1000)
-    entries = [chain.append(Record(trace_id=trace_id, event="open"), payload)]
+    chain, payload = ChainWriter(trace_id), bytes(4 * MIB - 1000)
+    entries = [chain.append(DecisionSpan(trace_id, About("open"), 0, payload))]
     first, head = Entry.FromString(entries[0]), chain.head
     digest = Record.FromString(first.record).digest
     for seq in range(1, 20_000):

@@ -12,6 +12,7 @@ MOVED = [
     ("pydantic_ai/_uuid.py", "", "uuid7"),
     ("agents.py", "__all__ = ['Runner']", "agents.tool"),
     ("mcp/client/session.py", "class ClientSession: ...", "send_request"),
+    ("httpx.py", "class Request:\n def __init__(self, *_, **__): self.url = ''", "_uri_reference"),
     ("uuid_utils.py", "", "uuid1"),
     ("uvicorn/config.py", "class Config: ...", "load"),
     ("gunicorn/workers/base.py", "class Worker: ...", "load_wsgi"),

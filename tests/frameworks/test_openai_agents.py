@@ -1,6 +1,6 @@
 import json
 
-from pramana.endpoints import endpoint
+from pramana.outbound.endpoints import target_of
 from support.model import Raw, Say, render
 
 AGENT = """
@@ -108,5 +108,5 @@ def test_openai_agents(agent, needs, model):
 
 
 def test_the_sdks_own_telemetry_is_no_step():
-    assert endpoint("https://api.openai.com/v1/files", b"python-httpx").provider == "openai"
-    assert endpoint("https://api.openai.com/v1/traces/ingest", b"python-httpx").provider == ""
+    assert target_of("POST", "https://api.openai.com/v1/files", ()).tool == "POST /v1/files"
+    assert target_of("POST", "https://api.openai.com/v1/traces/ingest", ()).tool == ""

@@ -1,4 +1,5 @@
 import random
+from hashlib import sha256
 
 import orjson
 import pytest
@@ -10,6 +11,7 @@ from pramana_proto.chain_writer import ChainWriter
 from pramana_proto.delta import MAX_COPIES, SLOT_SIZE, SLOTS, difference, patch
 from pramana_proto.errors import ChainError, DamagedError
 from pramana_proto.limits import MIB
+from pramana_proto.span import About, DecisionSpan
 from pramana_proto.v1.record_pb2 import Entry, Record
 
 TRACE = "a" * 32
@@ -17,12 +19,12 @@ payload_lists = st.lists(st.none() | st.binary(max_size=40), min_size=2, max_siz
 
 
 def chained(payloads, lanes=1):
-    writer = ChainWriter()
-    entries = [writer.append(Record(trace_id=TRACE, event="open"))]
+    writer = ChainWriter(TRACE)
+    entries = [writer.append(DecisionSpan(TRACE, About("open"), 0))]
     for number, payload in enumerate(payloads):
-        record = Record(trace_id=TRACE, event="start", name="chat", lane=str(number % lanes), step=number + 1)
-        entries.append(writer.append(record, payload))
-    return [*entries, writer.append(Record(trace_id=TRACE, event="close"))]
+        about = About("start", name="chat", lane=str(number % lanes))
+        entries.append(writer.append(DecisionSpan(TRACE, about, 0, payload, number + 1)))
+    return [*entries, writer.append(DecisionSpan(TRACE, About("close"), 0))]
 
 
 def read(entries):
@@ -43,6 +45,38 @@ def test_a_chain_gives_its_payloads_back_and_holds_without_them(payloads):
     (found, whole), (withheld, bare) = read(entries), read(map(without_payload, entries))
     assert (found, withheld) == (payloads, [None] * len(payloads))
     assert whole.closed and whole.head == bare.head
+
+
+numbers = st.integers(0, 2**64 - 1) | st.integers(0, 20_000)
+
+
+@given(
+    st.builds(
+        DecisionSpan,
+        st.just(TRACE),
+        st.builds(About, st.just("end"), name=st.text(st.characters(codec="utf-8")), enter=st.booleans()),
+        numbers,
+        st.none() | st.binary(max_size=300),
+        numbers.filter(bool),
+        st.lists(numbers, max_size=200),
+        st.sampled_from([("", ""), ("b" * 32, ""), ("b" * 32, "c" * 16)]),
+        st.none() | st.tuples(numbers, numbers),
+        st.booleans(),
+    ),
+    numbers,
+)
+def test_protobuf_reads_every_field_as_it_was_written(span, seq):
+    writer = ChainWriter(TRACE)
+    writer.restart_from(seq, b"p" * 32)
+    entry = Entry.FromString(writer.append(span))
+    expected = Record(trace_id=TRACE, seq=seq, prev=b"p" * 32, event="end", time_ns=span.time_ns, **span.about.fields)
+    expected.step, expected.redacted, expected.marks[:] = span.step, span.redacted, span.marks
+    expected.otel_trace_id, expected.otel_parent_id = span.otel_ids
+    expected.input_tokens, expected.output_tokens = span.tokens or (0, 0)
+    if span.payload is not None:
+        expected.digest, expected.size = sha256(entry.salt + span.payload).digest(), len(span.payload)
+    assert (Record.FromString(entry.record), entry.data) == (expected, span.payload or b"")
+    assert writer.head == sha256(entry.record).digest()
 
 
 @given(payload_lists, st.data())
@@ -99,7 +133,8 @@ def test_a_delta_rebuilds_its_payload(seed, old_pieces, new_pieces):
     chance = random.Random(seed)
     pieces = [chance.choice([chance.randbytes, bytes])(chance.choice([1, 20, 300, 900])) for _ in range(10)]
     old, new = (b"".join(pieces[index] for index in chosen) for chosen in (old_pieces, new_pieces))
-    assert patch(old, *difference(old, new)) == new
+    for tail in (0, 20, 300, len(old), len(old) + 1):
+        assert patch(old, *difference(old, new, tail)) == new
 
 
 @pytest.mark.parametrize(

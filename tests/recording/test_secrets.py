@@ -5,7 +5,8 @@ import secrets as real_secrets
 
 import pytest
 
-from pramana.placeholders import Placeholders
+from pramana.privacy.placeholders import Placeholders
+from pramana.privacy.remembered import MOST_SECRETS
 from pramana_proto.credential_names import is_credential_variable
 from support.model import Raw, Say
 from support.project import KEYS
@@ -164,3 +165,69 @@ def test_keys_that_a_run_is_given_by_name(project):
     project.record("--api-key=typed-on-the-line")
     assert [key for key in (b"issued-by", b"vault-1234", b"typed-on") if key in project.stored_bytes()] == []
     assert project.replay("--all", "--", "python", "agent.py", "--api-key=any-other-key").verdicts == ["exact", "exact"]
+
+
+@pytest.mark.parametrize(
+    ("value", "text", "masked"),
+    [
+        ("hunter2", "log in with hunter2.", "log in with *."),
+        ("hunter2", r'"first\nhunter2"', r'"first\n*"'),
+        ("hunter2", "hunter22 xhunter2", "hunter22 xhunter2"),
+        ("admin", '{"user":"admin","password":"admin"}', '{"user":"admin","password":"*"}'),
+        ("admin", r'"{\"db_pass\": \"admin\"}"', r'"{\"db_pass\": \"*\"}"'),
+        ("admin", "postgresql://admin:admin@db/admin", "postgresql://admin:*@db/admin"),
+        ("admin", '["--password","admin"] PWD=admin', '["--password","*"] PWD=*'),
+        ("admin", "Ask the admin. The password is admin.", "Ask the admin. The password is *."),
+        ("1234", '{"password":1234,"token":"1234"}', '{"password":1234,"token":"*"}'),
+        ("true", '{"secret":"true"}', '{"secret":"true"}'),
+    ],
+)
+def test_a_short_password_is_masked_wherever_it_can_be_told_from_prose(monkeypatch, value, text, masked):
+    monkeypatch.setenv("DB_PASSWORD", value)
+    placeholders = Placeholders()
+    assert placeholders.mask(text.encode()) == masked.replace("*", "[[env:DB_PASSWORD]]").encode()
+    assert placeholders.unmask(placeholders.mask(text.encode())) == text.encode()
+
+
+def test_short_passwords_reach_no_file_and_the_run_replays_without_them(project):
+    project.write(
+        "agent.py",
+        """
+        import os, pramana
+        @pramana.tool
+        def query(url, login, password): return f"refused {login}"
+        print(query(os.environ.get("DATABASE_URL"), os.environ["SMTP_PASS"], password=os.environ["DB_PASSWORD"]))
+        """,
+    )
+    url = {"DATABASE_URL": "postgresql://shop:lamp@db/shop"}
+    project.record(env=url | {"SMTP_PASS": "hunter2", "DB_PASSWORD": "tiger"})
+    assert [word for word in (b"lamp", b"hunter2", b"tiger") if word in project.stored_bytes()] == []
+    assert project.replay(env=url).verdicts == ["exact"]
+
+
+def test_a_token_outlasts_newer_ones_while_its_run_is_going_or_it_is_in_use(project):
+    project.write(
+        "agent.py",
+        """
+        import secrets, pramana
+        from pramana.privacy.remembered import MOST_SECRETS
+        use = pramana.tool(lambda token: None)
+        issue = pramana.run(pramana.tool(lambda count: [secrets.token_hex(8) for _ in range(count)]))
+        signing_key, [session] = secrets.token_hex(16), issue(1)
+        for _ in range(6):
+            issue(MOST_SECRETS // 4)
+            use(session)
+        use(signing_key)
+        open("drawn", "w").write(f"{signing_key} {session}")
+        """,
+    )
+    project.record()
+    stored = project.stored_bytes()
+    assert [token in stored for token in (project.path / "drawn").read_bytes().split()] == [False, False]
+
+
+def test_memory_for_secrets_is_bounded():
+    placeholders = Placeholders()
+    for label in range(2 * MOST_SECRETS):
+        placeholders.add_token(label, f"token-number-{label}-end")
+    assert placeholders.mask(b"token-number-0-end token-number-8000-end") == b"token-number-0-end [[secret-8000]]"

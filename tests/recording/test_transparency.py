@@ -90,7 +90,7 @@ def test_both_sides_of_the_payload_limit(project, size, status):
 
 @pytest.mark.parametrize(("limit", "status"), [(2, "complete"), (1, "incomplete")])
 def test_both_sides_of_the_step_limit(project, limit, status):
-    lowered = f"from pramana import recorder\nrecorder.LONG_PROCESS_RUN = 1\nrecorder.MAX_STEPS = {limit}\n"
+    lowered = f"from pramana.recording import recorder\nrecorder.LONG_PROCESS_RUN = 1\nrecorder.MAX_STEPS = {limit}\n"
     project.write("agent.py", lowered + STEP.format("n"))
     done = project.record()
     [trace] = project.traces()
@@ -164,9 +164,28 @@ def test_a_script_that_takes_no_step_leaves_no_trace(project):
     assert project.traces() == []
 
 
-def test_a_fault_of_the_recorder_s_own_is_a_gap(project):
-    fault = "import pramana.recorder\npramana.recorder._Step.mark = lambda self: 1 / 0\n"
-    project.write("agent.py", fault + STEP.format("n"))
-    done = project.record()
-    assert (done.stdout, project.traces()[0]["status"]) == ("int\nint\n", "incomplete")
-    assert "the recorder failed in finish: ZeroDivisionError" in done.stderr
+@pytest.mark.parametrize(
+    ("broken", "said"),
+    [
+        ("pramana.recording.twins:Twins.begin", "the recorder failed"),
+        ("pramana.recording.recorder:_Step._pace", "the recorder failed"),
+        ("pramana_proto.delta:DeltaWriter.entry", "a decision could not be recorded"),
+    ],
+)
+def test_a_fault_of_the_recorder_s_own_is_a_gap(project, broken, said):
+    project.write(
+        "agent.py",
+        """
+        import pkgutil, sys, threading, pramana
+        step = pramana.tool(lambda: "done")
+        step()
+        owner, _, name = sys.argv[1].rpartition(".")
+        setattr(pkgutil.resolve_name(owner), name, lambda *_: 1 / 0)
+        worker = threading.Thread(target=lambda: print(step()))
+        worker.start()
+        worker.join()
+        """,
+    )
+    done = project.record(broken)
+    assert (done.stdout, project.traces()[0]["status"]) == ("done\n", "incomplete")
+    assert f"{said}: ZeroDivisionError" in done.stderr

@@ -7,7 +7,7 @@ import orjson
 
 from pramana_proto.chain_writer import ChainWriter
 from pramana_proto.http import Reply, Request
-from pramana_proto.v1.record_pb2 import Record
+from pramana_proto.span import About, DecisionSpan
 from pramana_proto.values import to_tree
 
 
@@ -18,15 +18,14 @@ def value(data):
 class TraceBuilder:
     def __init__(self, name="agent.py", started=None, trace_id=None, **fields):
         self.id = trace_id or os.urandom(16).hex()
-        self.entries, self.chain, self.steps = [], ChainWriter(), 0
+        self.entries, self.chain, self.steps = [], ChainWriter(self.id), 0
         self.time = started or time.time_ns()
         opening = {"kind": "script", "otel_trace_id": os.urandom(16).hex(), **fields}
         self.add("open", value({"argv": []}), name=name, **opening)
 
     def add(self, event, payload=None, **fields):
         self.time += 1_000_000
-        record = Record(trace_id=self.id, event=event, time_ns=self.time, **fields)
-        self.entries.append(self.chain.append(record, payload))
+        self.entries.append(self.chain.append(DecisionSpan(self.id, About(event, **fields), self.time, payload)))
         return self
 
     def step(self, kind, name, form, given, result, start=None, **end):

@@ -10,7 +10,7 @@ from pramana_exporter.evidence.excerpt import Excerpt
 from pramana_exporter.store.checkpoints import Log
 from pramana_proto import dsse
 from pramana_proto.bundle import Artifact, BundleWriter, Part
-from pramana_proto.delta import DeltaWriter
+from pramana_proto.delta import DeltaWriter, line_of
 from pramana_proto.documents import compact
 from pramana_proto.v1.record_pb2 import Entry
 
@@ -41,8 +41,7 @@ def _standalone(part: Excerpt) -> Iterator[bytes]:
         if payload is None:
             yield Entry(record=entry.record).SerializeToString()
         else:
-            line = (record.event, record.name), (record.lane, record.function)
-            yield deltas.entry(entry.record, entry.salt, payload, *line).SerializeToString()
+            yield deltas.entry(entry.record, entry.salt, payload, line_of(record))
 
 
 def write_comparison(file: IO[bytes], documents: Iterable[dict[str, Any]], key: Ed25519PrivateKey) -> None:

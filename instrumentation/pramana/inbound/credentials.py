@@ -13,10 +13,10 @@ from urllib.parse import unquote_plus
 
 import orjson
 
-from pramana.placeholders import SHORTEST_CREDENTIAL, secrets, spellings
+from pramana.privacy.placeholders import CREDENTIAL, secrets
+from pramana.privacy.spellings import SHORTEST_CREDENTIAL, spellings
 from pramana_proto.credential_names import is_credential
 
-PLACEHOLDER = "[[credential]]"
 _REQUEST_HEADERS = re.compile(
     r"host|origin|user-agent|accept(-\w+)?|content-(type|length|encoding|language)|transfer-encoding|connection|expect"
     r"|cache-control|pragma|priority|range|if-[\w-]+|te|dnt|via|date|upgrade-insecure-requests|sec-(fetch|ch)-[\w-]+"
@@ -96,7 +96,7 @@ class Credentials:
             with suppress(ValueError):
                 self._hide(decode(found["value"]), certain=True)
             start, end = found.span("value")
-            return body[found.start() : start] + PLACEHOLDER.encode() + body[end : found.end()]
+            return body[found.start() : start] + CREDENTIAL.encode() + body[end : found.end()]
 
         return re.sub(pattern % _PASSWORD, field, body, flags=re.I)
 
@@ -119,7 +119,7 @@ class Credentials:
         with suppress(ValueError):
             user, password = b64decode(token, validate=True).decode().split(":", 1)
             return f"{user}:{self._hide(password, certain=True)}" if password else f"{self._hide(user, certain=True)}:"
-        return PLACEHOLDER
+        return CREDENTIAL
 
     def _cookies(self, header: str) -> str:
         def cookie(text: str) -> str:
@@ -136,10 +136,10 @@ class Credentials:
             return value
         if len(value) >= SHORTEST_CREDENTIAL:
             for form in [value.encode()] if _PLAIN.fullmatch(value) else spellings(value):
-                self.forms[form] = PLACEHOLDER.encode()
+                self.forms[form] = CREDENTIAL.encode()
         elif certain:
-            self.forms[b':"%s"' % _in_json(value)] = b':"%s"' % PLACEHOLDER.encode()
-        return PLACEHOLDER
+            self.forms[b':"%s"' % _in_json(value)] = b':"%s"' % CREDENTIAL.encode()
+        return CREDENTIAL
 
 
 def _in_json(text: str) -> bytes:

@@ -17,7 +17,7 @@ from zlib import crc32
 
 from pramana.call_site import helper, read_site
 from pramana.instrumentors.base import Instrumentor
-from pramana.placeholders import secrets
+from pramana.privacy.placeholders import secrets
 from pramana.reading import reader, recorded
 from pramana.seam import Source
 from pramana_proto.words import Kind

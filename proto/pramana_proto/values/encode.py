@@ -17,6 +17,9 @@ from pramana_proto.values.stand_ins import Inert
 
 _SURROGATE = re.compile("([\ud800-\udfff])")
 _MAX_CONTAINERS = MAX_PAYLOAD // 8  # stops a value that holds one list a billion times over
+_MOST_KEYS = 4096
+_ordinary_keys: set[str] = set()  # that are their own JSON, and name no credential
+SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 ERROR_FIELDS = {
     OSError: ("errno", "strerror", "filename", "filename2"),
     ImportError: ("name", "path", "msg"),
@@ -39,13 +42,16 @@ def to_tree(value: Any) -> Any:
 class Encoder:
     """Encodes what it can. For anything else it writes only the type, and lists that in `opaque`."""
 
-    __slots__ = ("_containers", "_on_secret", "_path", "opaque")
+    __slots__ = ("_containers", "_path", "opaque")
 
-    def __init__(self, on_secret: Callable[[Any], object] | None = None) -> None:
+    def __init__(self) -> None:
         self.opaque: list[str] = []
-        self._on_secret = on_secret
         self._path: list[int] = []
         self._containers = 0
+
+    def hide(self, secret: Any) -> bool:
+        """Hears of each credential that a value holds. Returns whether it is going to be masked."""
+        return False
 
     def encode(self, value: Any) -> Any:
         cls = type(value)
@@ -72,16 +78,26 @@ class Encoder:
 
     def _list(self, value: Any) -> Any:
         encode = self.encode
-        return [encode(item) for item in tuple(value)]
+        return [item if type(item) is str and item.isascii() else encode(item) for item in tuple(value)]
 
     def _dict(self, value: dict[Any, Any]) -> Any:
-        encode, items = self.encode, list(value.items())
+        encode, tree, items = self.encode, {}, list(value.items())
         for key, item in items:
-            if type(key) is not str or key == "$" or not (key.isascii() or _text(key) is key):
+            if type(key) is not str or (key not in _ordinary_keys and not self._is_field(key, item)):
                 return {"$": "dict", "v": [[encode(key), encode(item)] for key, item in items]}
-            if type(item) is str and self._on_secret and key.endswith(KEY_ENDINGS):
-                self._on_secret(item)
-        return {key: encode(item) for key, item in items}
+        for key, item in items:
+            tree[key] = item if type(item) is str and item.isascii() else encode(item)
+        return tree
+
+    def _is_field(self, key: str, item: Any) -> bool:
+        if key == "$" or _text(key) is not key:
+            return False
+        if not key.endswith(KEY_ENDINGS):
+            if len(_ordinary_keys) < _MOST_KEYS and len(key) < 64:
+                _ordinary_keys.add(key)
+        elif type(item) is str:
+            self.hide(item)
+        return True
 
     def _tuple(self, value: Any) -> Any:
         return {"$": "tuple", "v": self._list(value)}
@@ -100,9 +116,9 @@ class Encoder:
             return {"$": "binary", "v": value.decode("latin-1")}
 
     def _known(self, known: Known, value: Any) -> Any:
-        if known.credentials and self._on_secret:
+        if known.credentials:
             for credential in known.credentials(value):
-                self._on_secret(credential)
+                self.hide(credential)
         if (described := known.describe(value)) is NotImplemented:
             return self._opaque(value)
         tree = {"$": known.tag, "v": self.encode(described)}
@@ -137,7 +153,7 @@ class Encoder:
 
     def _secret(self, value: Any) -> Any:
         secret = value.get_secret_value()
-        if not (self._on_secret and self._on_secret(secret)):
+        if not self.hide(secret):
             secret = b"**********" if isinstance(secret, bytes) else "**********"
         return {"$": "secret", "type": _name(type(value)), "v": self.encode(secret)}
 

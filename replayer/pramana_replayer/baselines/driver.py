@@ -7,7 +7,7 @@ from dataclasses import replace
 from pramana import script, startup
 from pramana.capture import served_tree
 from pramana.context import Run
-from pramana.recorder import Recorder, Recording
+from pramana.recording.recorder import Recorder, Recording
 from pramana.seam import Captured, Driver, Mode, Opening
 from pramana_proto.words import Outcome, RunKind
 from pramana_replayer.child.driver import JobDriver, end_process

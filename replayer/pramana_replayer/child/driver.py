@@ -14,7 +14,7 @@ from wrapt import register_post_import_hook
 
 from pramana import context, script, startup
 from pramana.context import Lane, Run
-from pramana.placeholders import secrets
+from pramana.privacy.placeholders import secrets
 from pramana.script import Script
 from pramana.seam import Call, Captured, Driver, Mode, Opening, Source, Ticket
 from pramana_proto.reads import Site

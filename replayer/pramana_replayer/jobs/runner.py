@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from time import monotonic
 from typing import Any, Protocol
 
-from pramana.placeholders import secrets
+from pramana.privacy.placeholders import secrets
 from pramana_exporter.store import Store
 from pramana_proto.trace import Trace
 from pramana_proto.words import RunKind

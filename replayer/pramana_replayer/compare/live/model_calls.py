@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pramana.capture import capture_reply
-from pramana.placeholders import secrets
+from pramana.privacy.placeholders import secrets
 from pramana.seam import Call, Ticket
 from pramana_proto.http import Reply, Request
 from pramana_proto.neutral import read_answer, read_prompt
@@ -152,4 +152,4 @@ class ModelCalls:
         """A reply as a recording would have it, without secrets and redacted."""
         reply = Reply.unpack(payload)
         framed = "eventstream" in reply.headers.get("content-type", "")
-        return data_of(capture_reply(reply, saw_secret=not framed), self._live, "a model's reply")
+        return data_of(capture_reply(payload, saw_secret=not framed), self._live, "a model's reply")

@@ -2,39 +2,39 @@
 
 import marshal
 from collections.abc import Iterator
-from typing import IO, Any
+from tempfile import TemporaryFile
+from typing import IO
 
-from pramana_proto.attributes import PAYLOAD
 from pramana_proto.limits import MIB
+from pramana_proto.span import About, DecisionSpan
 
 HELD_LIMIT = 256 * MIB
 _IN_MEMORY = MIB
-
-Span = tuple[dict[str, Any], int]  # attributes and time
 
 
 class Held:
     def __init__(self) -> None:
         self.lost = ""  # why some were not kept
-        self._spans: list[Span] = []
+        self._spans: list[DecisionSpan] = []
         self._size = self._spilled = 0
         self._file: IO[bytes] | None = None
 
-    def add(self, attributes: dict[str, Any], time_ns: int) -> None:
+    def add(self, span: DecisionSpan) -> None:
         if not self.lost:
-            self._spans.append((attributes, time_ns))
-            self._size += 512 + len(attributes.get(PAYLOAD, b""))
+            self._spans.append(span)
+            self._size += 512 + len(span.payload or b"")
             if self._size > HELD_LIMIT:
                 self._give_up(f"more than {HELD_LIMIT // MIB} MiB of decisions came before the first step")
             elif self._size > (self._spilled + 1) * _IN_MEMORY:
                 self._spill()
 
-    def __iter__(self) -> Iterator[Span]:
+    def __iter__(self) -> Iterator[DecisionSpan]:
         if self._file:
             end = self._file.tell()
             self._file.seek(0)
             while self._file.tell() < end:
-                yield from marshal.load(self._file)
+                for trace_id, event, fields, *rest in marshal.load(self._file):
+                    yield DecisionSpan(trace_id, About(event, **fields), *rest)
         yield from self._spans
 
     def close(self) -> None:
@@ -44,12 +44,9 @@ class Held:
             self._file = None
 
     def _spill(self) -> None:
-        from tempfile import TemporaryFile
-
-        plain = [({k: str(v) if isinstance(v, str) else v for k, v in span.items()}, at) for span, at in self._spans]
         try:
             self._file = self._file or TemporaryFile(buffering=0)  # noqa: SIM115
-            marshal.dump(plain, self._file)
+            marshal.dump(list(map(_plain, self._spans)), self._file)
         except OSError as error:
             self._give_up(f"decisions before the first step could not be kept: {error.strerror}")
         self._spans, self._spilled = [], self._size // _IN_MEMORY
@@ -57,3 +54,9 @@ class Held:
     def _give_up(self, reason: str) -> None:
         self.lost = reason
         self.close()
+
+
+def _plain(span: DecisionSpan) -> tuple[object, ...]:
+    fields = {name: str(value) if isinstance(value, str) else value for name, value in span.about.fields.items()}
+    rest = span.time_ns, span.payload, span.step, span.marks, span.otel_ids, span.tokens, span.redacted
+    return span.trace_id, str(span.about.event), fields, *rest

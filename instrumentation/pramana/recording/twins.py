@@ -4,7 +4,7 @@ No twin is ever made current. Each remembers the application's span that was cur
 of what begins inside it while that span is still the current one.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os import urandom
@@ -25,12 +25,15 @@ from opentelemetry.trace import (
 )
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from pramana import app_tracing
 from pramana.context import Place, current, here
+from pramana.recording import app_tracing
+from pramana.recording.run_spans import Chain
 from pramana.seam import Call, Opening
 from pramana_proto import attributes as a
 from pramana_proto.warning import warn_once
 from pramana_proto.words import Kind, Outcome, RunKind
+
+_USAGE = (a.INPUT_TOKENS, a.OUTPUT_TOKENS)
 
 
 @dataclass(slots=True, eq=False)
@@ -65,10 +68,11 @@ class _Twin:
 class Twins:
     """Made as a run begins. The recorder calls the rest in the agent's own context."""
 
-    def __init__(self, opening: Opening, trace_id: str, head: Callable[[str], tuple[int, bytes]]) -> None:
-        self._opening, self._trace_id, self._head = opening, trace_id, head
+    def __init__(self, opening: Opening, trace_id: str) -> None:
+        self._opening, self._trace_id = opening, trace_id
+        self.chain: Chain | None = None  # of the run's trace, once that is open
         self._ids = ("", "")
-        self._steps: dict[int, _Twin] = {}
+        self.steps: dict[int, _Twin] = {}
         self._agents: dict[str, list[_Twin]] = {}  # that are acting, by lane
         attributes = {a.OPERATION: "invoke_workflow", "gen_ai.workflow.name": opening.name, a.TRACE_ID: trace_id}
         under, outer = get_current_span().get_span_context(), None
@@ -99,7 +103,7 @@ class Twins:
             _open[self._trace_id] = self
             if run.context().is_valid and self._opening.kind is RunKind.SCRIPT:
                 with _aside():
-                    app_tracing.before_shutdown(lambda: self.close(Outcome.RETURNED, "", *self._head(self._trace_id)))
+                    app_tracing.before_shutdown(lambda: self.close(Outcome.RETURNED, ""))
         else:
             run.span = INVALID_SPAN
         self._ids = _ids(run.context()) or _ids(run.under) or (urandom(16).hex(), "")
@@ -108,10 +112,9 @@ class Twins:
     def begin(self, call: Call, number: int) -> tuple[str, str]:
         """The same for a step."""
         span = get_current_span()
-        under = span.get_span_context()
         if not app_tracing.provider():
-            return _ids(under) or self._ids
-        outer = self._around(call.place)
+            return (span is not INVALID_SPAN and _ids(span.get_span_context())) or self._ids
+        under, outer = span.get_span_context(), self._around(call.place)
         outer.context()
         name, attributes = call.name, {a.TRACE_ID: self._trace_id, a.STEP: number, a.AGENT: call.place.agent}
         twin = None
@@ -126,17 +129,14 @@ class Twins:
             return _ids(_parent(under, outer)) or self._ids
         attributes |= {a.FUNCTION: call.site.function, a.FILE: call.site.file, a.LINE: call.site.line}
         twin.attributes = {key: value for key, value in attributes.items() if value}
-        self._steps[number] = twin
+        self.steps[number] = twin
         return _ids(twin.context()) or _ids(under) or self._ids
 
-    def finish(self, number: int, outcome: Outcome, fields: dict[str, Any]) -> None:
-        """`fields` are those of the end record."""
-        if twin := self._steps.pop(number, None):
-            detail = fields.get("detail", "")
-            usage = {key: fields[a.FIELDS[key]] for key in (a.INPUT_TOKENS, a.OUTPUT_TOKENS) if a.FIELDS[key] in fields}
-            twin.end(
-                detail if outcome is Outcome.RAISED or detail.isdigit() else "", usage
-            )  # a type, or an HTTP status
+    def finish(self, number: int, outcome: Outcome, detail: str, tokens: tuple[int, int] | None) -> None:
+        """`detail` is the type of an exception, or an HTTP status."""
+        if twin := self.steps.pop(number, None):
+            usage = {key: count for key, count in zip(_USAGE, tokens or (), strict=False) if count}
+            twin.end(detail if outcome is Outcome.RAISED or detail.isdigit() else "", usage)
 
     @contextmanager
     def agent(self, name: str) -> Iterator[None]:
@@ -156,14 +156,15 @@ class Twins:
                 self._agents.pop(place.lane.id, None)
             twin.end()
 
-    def close(self, outcome: Outcome, detail: str, count: int, head: bytes) -> None:
-        """`detail` is the type of an exception, and `head` the hash of the last of `count` records."""
+    def close(self, outcome: Outcome, detail: str) -> None:
+        """`detail` is the type of an exception."""
         if _open.pop(self._trace_id, None):
-            self._run.end(detail if outcome is Outcome.RAISED else "", {a.RECORDS: count, a.HEAD: head.hex()})
+            witnessed = {a.RECORDS: self.chain.count, a.HEAD: self.chain.head.hex()} if self.chain else {}
+            self._run.end(detail if outcome is Outcome.RAISED else "", witnessed)
 
     def _around(self, place: Place, *, any_agent: bool = False) -> _Twin:
         """The innermost twin that a place is in: of its step, its agent or its run."""
-        step, lane = self._steps.get(place.step, self._run), place.lane.id
+        step, lane = self.steps.get(place.step, self._run), place.lane.id
         while lane and self._agents:
             for twin in reversed(self._agents.get(lane, ())):
                 if any_agent or twin.attributes[a.AGENT] == place.agent:

@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from pramana.privacy.reassembly import rewrite_stream
 from pramana_proto.values import Encoder, from_tree
 
 # Tags whose text has a syntax of its own. If the redactor changes such a text, what is left is a plain string.
@@ -43,6 +44,16 @@ class Redactor:
         if not isinstance(redacted, str):
             raise TypeError("the redactor must return a string for a string")
         return redacted
+
+    def body(self, body: bytes, *, stream: bool = False) -> bytes:
+        """Of a model call. It keeps its bytes if nothing in it is redacted."""
+        if stream:  # an event that was cut off halfway cannot be decoded, so it cannot be kept
+            return rewrite_stream(body[: body.rfind(b"\n") + 1], self.text, self.json)
+        try:
+            data = orjson.loads(body)
+        except orjson.JSONDecodeError:
+            return self.text(body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        return body if (clean := self.json(data)) == data else orjson.dumps(clean)
 
     def json(self, data: Any) -> Any:
         """Plain JSON data, as in a model call's body."""

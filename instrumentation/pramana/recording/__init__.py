@@ -1,0 +1,1 @@
+"""The record mode, and the spans that it makes: decision spans for the exporter, and twins for the application."""
