@@ -2,7 +2,8 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
+from string import ascii_uppercase
 
 from pramana_proto.errors import UsageError
 
@@ -18,7 +19,7 @@ _UNITS = {
 _AMOUNT = r"(\d{1,12}(?:\.\d+)?|\.\d+)\s*([a-z]+)[\s,]*"
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y", "%d-%b-%Y")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I%p", " %I:%M%p", " %I:%M:%S%p")
-_DAYS_AGO = {"TODAY": 0, "YESTERDAY": 1}
+_WEEK = ("MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY", "SUNDAY")
 # Applied in order, to text in capitals.
 _RESPELLINGS = (
     (r"(?<=:\d\d),(?=\d)", "."),
@@ -50,10 +51,10 @@ def parse_moment(text: str, *, end: bool = False) -> int:
         return _nanoseconds(now.timestamp())
     if re.fullmatch(r"1\d{9}(\d{3}){0,3}", typed):  # Unix time, in any unit from seconds to nanoseconds
         return int(typed.ljust(19, "0"))
-    if (seconds := parse_duration(re.sub(r"(?i)^\s*(now\s*)?-|ago\s*$", "", text))) is not None:
+    ago = re.sub(r"(?i)^\s*(last|past)\s+(?=[a-z])", "1 ", text)
+    if (seconds := parse_duration(re.sub(r"(?i)^\s*((now\s*)?-|last|past)|ago\s*$", "", ago))) is not None:
         return _nanoseconds(now.timestamp() - seconds)
-    for word, days in _DAYS_AGO.items():
-        typed = typed.replace(word, (now - timedelta(days=days)).date().isoformat())
+    typed = _with_date(typed, now.date())
     for pattern, plain in _RESPELLINGS:
         typed = re.sub(pattern, plain, typed)
     readings = {moment for spelling in _year_first(typed) if (moment := _date_and_time(spelling))}
@@ -67,6 +68,18 @@ def parse_moment(text: str, *, end: bool = False) -> int:
     return _nanoseconds(moment.timestamp())
 
 
+def _with_date(typed: str, today: date) -> str:
+    """The date in place of a day's name, and before a time that has none. A weekday is the latest such."""
+    rest = typed.lstrip(ascii_uppercase)
+    word = typed.removesuffix(rest)
+    days_ago = {"TODAY": 0, "YESTERDAY": 1}
+    if not re.search(r"\d{4}", rest):
+        days_ago |= {name[:size]: (today.weekday() - at) % 7 for at, name in enumerate(_WEEK) for size in (3, None)}
+    if word in days_ago:
+        return f"{today - timedelta(days=days_ago[word])}{rest}"
+    return f"{today} {typed}" if re.match(r"\d\d?(:| ?[AP]M)", typed) else typed
+
+
 def _year_first(text: str) -> list[str]:
     """Both readings of a date such as 01/02/2027."""
     found = re.fullmatch(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4})(.*)", text)
@@ -74,7 +87,7 @@ def _year_first(text: str) -> list[str]:
 
 
 def _date_and_time(text: str) -> datetime | None:
-    patterns = (date + time + zone for date in _DATES for time in _TIMES for zone in ("", "%z", " %z"))
+    patterns = (day + time + zone for day in _DATES for time in _TIMES for zone in ("", "%z", " %z"))
     # `fromisoformat` would take the zone of a bare day for its time.
     for pattern in ("%Y-%m-%d%z", None, *patterns):
         with suppress(ValueError):

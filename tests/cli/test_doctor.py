@@ -7,6 +7,7 @@ from pramana_proto.trace import read_trace
 from pramana_replayer.checks import Level
 from pramana_replayer.checks.replayability import replayability
 from pramana_replayer.checks.storage import storage
+from pramana_replayer.checks.variables import variables
 from support.pipeline import Receiver
 from support.servers import free_port
 from support.traces import TraceBuilder, refunds
@@ -39,6 +40,29 @@ def test_each_fault_of_an_installation_is_named(project):
     said += ["127.0.0.1", "set PRAMANA_SPOOL"]
     assert len(found) == len(said)
     assert [words for words, line in zip(said, found, strict=True) if words not in line] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "found"),
+    [
+        ("PRAMANA_REDACTOR", "a:b", [(Level.FAIL, "the variable is PRAMANA_REDACT")]),
+        ("pramana_store", "traces", [(Level.FAIL, "the variable is PRAMANA_STORE")]),
+        ("PRAMANA_TOOLS", "shop.refund, shpo:refund", [(Level.FAIL, "not module:"), (Level.NOTE, "no module shpo")]),
+        ("PRAMANA_RUNS", "shop : handle; ./shop.py:handle json:loads __main__:main", []),
+        *((name, "1", []) for name in ("PRAMANA_TEST_DATA", "PRAMANA_PARENT", "PRAMANA_ENTRY", "PRAMANA_ONE_RUN")),
+    ],
+)
+def test_a_mistake_in_a_variable_is_named(project, monkeypatch, name, value, found):
+    project.write("shop.py", "raise SystemExit('the application was run')")
+    monkeypatch.chdir(project.path)
+    monkeypatch.setenv(name, value)
+    for check, (level, said) in zip(variables(), found, strict=True):
+        assert check.level is level and said in check.text
+
+
+def test_record_names_a_misspelled_variable(project):
+    said = project.pramana("record", "python", "-c", "", env={"PRAMANA_REDACTOR": "a:b"}).stderr
+    assert said.startswith("pramana: PRAMANA_REDACTOR has no effect")
 
 
 def test_a_live_endpoint_and_the_spools_backlog(tmp_path, project):
@@ -89,3 +113,9 @@ def test_the_command_that_it_gives_for_a_trace_replays_it(project):
     assert "lock could not be recorded" in lines[1]
     assert project.run(*lines[-1].split()[2:]).stderr.startswith("exact")
     assert "names no trace" in project.pramana("doctor", "nothing", expect=2).stderr
+
+
+def test_the_command_for_a_script_in_a_folder_has_that_folder(project):
+    project.write("src/agent.py", "import pramana\npramana.tool(lambda: 1)()")
+    project.record(script="src/agent.py")
+    assert project.pramana("doctor", "last").stdout.endswith(" -- python src/agent.py\n")

@@ -56,6 +56,10 @@ def test_the_end_of_a_range_includes_a_bare_day_and_no_more():
 def test_days_by_name():
     assert parse_moment("Yesterday", end=True) == parse_moment("today") == parse_moment(str(date.today()))
     assert parse_moment("yesterday at 9:15") == parse_moment(f"{date.today() - timedelta(days=1)} 09:15")
+    assert parse_moment("14:00") == parse_moment("2 pm") == parse_moment(f"{date.today()} 14:00")
+    for day in (date.today() - timedelta(days=days) for days in range(7)):
+        assert parse_moment(f"{day:%A}") == parse_moment(str(day))
+        assert parse_moment(f"{day:%a} 9am") == parse_moment(f"{day} 09:00")
 
 
 @pytest.mark.parametrize(
@@ -70,7 +74,7 @@ def test_days_by_name():
 )
 def test_durations(typed, seconds):
     assert parse_duration(typed) == seconds
-    for spelling in (typed, f"{typed} ago", f"-{typed}", f"now-{typed}"):
+    for spelling in (typed, f"{typed} ago", f"-{typed}", f"now-{typed}", f"Last {typed.removeprefix('a ')}"):
         earliest, moment, latest = time.time(), parse_moment(spelling) / 1e9, time.time()
         assert earliest - 0.001 <= moment + seconds <= latest + 0.001
 

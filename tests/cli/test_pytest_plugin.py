@@ -69,7 +69,7 @@ def test_marked_tests_record_when_asked_replay_offline_and_fail_with_the_diverge
     project.edit("agent.py", "return refund(amount)", "return refund(amount * 100)")
     changed = outcomes(project, "-k", "test_sync", expect=1)["test_sync"]
     assert "in handle(), tool refund\n  amount: recorded 20, now 2000" in changed
-    assert "If the change is intended: pytest --pramana-record test_agent.py::test_sync" in changed
+    assert "If the change is intended: python -m pytest --pramana-record test_agent.py::test_sync" in changed
     assert (len(model.requests), (project.path / "ran.log").read_text().split()) == (2, ["1", "20", "30"])
 
     assert "assert 3000 == 30" in outcomes(project, "--pramana-record", "-k", "Async", expect=1)["test_it[a/b]"]

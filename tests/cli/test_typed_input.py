@@ -65,6 +65,23 @@ def test_text_that_the_locale_cannot_write_is_escaped(project):
     assert shown.returncode == 0
 
 
+def test_a_drawing_is_ascii_where_the_locale_has_nothing_else(project):
+    drawn = project.pramana("trace", "show", "--view", "timeline", env={"PYTHONIOENCODING": "ascii"}).stdout
+    assert "# model  = tool" in drawn and "\\u2" not in drawn
+
+
+def test_a_list_that_is_empty_says_why(project):
+    assert "none has the name '?'" in project.pramana("trace", "list", "--name", "\udcff").stderr
+    elsewhere = project.pramana("trace", "list", "--since", "1d", env={"PRAMANA_STORE": "typo"}).stderr
+    assert elsewhere.startswith(f"no trace yet in {project.path / 'typo'}")
+
+
+def test_a_stdout_that_is_closed_or_full(project):
+    assert project.run("sh", "-c", "pramana trace list >&-").stderr == ""
+    full = project.run("sh", "-c", "pramana trace list >/dev/full", expect=2)
+    assert full.stderr == "pramana: No space left on device\n"
+
+
 def into_a_closed_pipe(project, *command):
     reader, writer = os.pipe()
     os.close(reader)
@@ -94,6 +111,13 @@ def test_a_closed_pipe_does_not_change_a_verdict(project):
         (("audit",), {"PRAMANA_STORE": "rotten"}, 1, "traces.db: the file is damaged"),
         (("trace", "show", "lats"), {}, 2, "'lats' names no trace"),
         (("trace", "list", "--sinse", "1d"), {}, 2, "--sinse"),
+        (("trace", "list", "--limit", "9" * 30), {}, 2, "(see `pramana trace list --help`)"),
+        (("trace", "list", "--since", "1d", "--until", "2d"), {}, 2, "--since 1d is later than --until 2d"),
+        (("replay", "--tool", "Line", *RUN), {}, 2, "none has the tool 'Line', and the store has 'line'"),
+        (("model_diff",), {}, 2, "did you mean `pramana model-diff`?"),
+        (("verify", "run.bundle"), {}, 2, "did you mean `pramana-verify`?"),
+        (("model-diff", "last", *RUN, "--fail-on=behavioural"), {}, 2, "--fail-on stands after the `--`"),
+        (("export", "last", "--out", "-"), {}, 2, "cannot use a pipe"),
         (("prune", "--older-than", "6M"), {}, 2, "minutes or months"),
         (("replay", "last", "--", "python", "agnet.py"), {}, 2, "there is no file 'agnet.py'"),
         (("record", SCRIPT), {}, 2, "put `python` before it"),

@@ -1,13 +1,15 @@
 from datetime import UTC, datetime
 from itertools import chain, islice
+from pathlib import Path
 
 import click
 
 from pramana_cli.options.selection import current_store, filters
 from pramana_cli.output import print_json_array, print_lines, say
-from pramana_cli.views.search import in_batches
+from pramana_cli.views.search import in_batches, unknown_name
 from pramana_cli.views.terminal.listing import list_lines
 from pramana_cli.views.terminal.screen import Screen
+from pramana_exporter.settings import Settings
 from pramana_exporter.store import Filter, Summary
 
 _AT_A_TERMINAL = 100  # with more, the newest would scroll out of sight
@@ -29,10 +31,12 @@ def command(wanted: Filter, as_json: bool) -> None:
             print_lines(list_lines(islice(chain([first], found), most), screen))
             if next(found, None):
                 say(f"these are the newest {most}: --limit N or a pipe shows more")
-        elif wanted == Filter():
-            say("no trace yet: record one with `pramana record -- python agent.py`")
+        elif store.find(Filter(limit=1)):
+            say(": ".join(filter(None, ["no trace matches", unknown_name(store, wanted)])))
         else:
-            say("no trace matches")
+            location = Settings.from_environment().store
+            where = location if isinstance(location, Path) else "PostgreSQL"
+            say(f"no trace yet in {where}: record one with `pramana record -- python agent.py`")
 
 
 def describe(summary: Summary) -> dict[str, object]:

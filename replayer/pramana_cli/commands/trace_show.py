@@ -22,14 +22,14 @@ VIEWS = {
 
 
 @click.command("show")
-@click.argument("ref")
+@click.argument("ref", default="last")
 @click.option("--view", type=click.Choice(list(VIEWS), case_sensitive=False), default="decisions", show_default=True)
 @click.option("--full", is_flag=True, help="Wrap long values instead of cutting them at the terminal's edge.")
 @click.option("--json", "wants_json", is_flag=True, help="Print every decision, with its payloads, as JSON.")
 def command(ref: str, view: str, full: bool, wants_json: bool) -> None:
     """Show a trace, with the traces that it started or exchanged messages with.
 
-    REF is a trace id or its first digits, an OTel trace id, a baseline, or `last`.
+    REF is a trace id or its first digits, an OTel trace id, a baseline, or `last`, which is the default.
     """
     with current_store() as store:
         family = gather(store, [read_trace(chosen.id, chosen.entries()) for chosen in resolve(store, ref)])

@@ -10,6 +10,8 @@ class _Path(click.Path):
     """The shell leaves the ~ in --out=~/evidence as it is."""
 
     def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        if value == "-":
+            self.fail("it takes a file's name, and cannot use a pipe.", param, ctx)
         return Path(os.path.expanduser(str(value)))
 
 

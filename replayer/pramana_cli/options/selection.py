@@ -8,8 +8,11 @@ from typing import Any
 import click
 
 from pramana_cli.moments import parse_moment
+from pramana_cli.views.search import unknown_name
 from pramana_exporter.settings import Settings
 from pramana_exporter.store import Filter, Store, open_store
+from pramana_proto.errors import UsageError
+from pramana_replayer.traces.baseline_file import names_a_file
 from pramana_replayer.traces.refs import Selected, select
 
 _FILTERS = [
@@ -17,7 +20,7 @@ _FILTERS = [
     click.option("--until", metavar="WHEN", help="Up to this time."),
     click.option("--name", help="Runs of this name."),
     click.option("--tool", help="Traces that called this tool."),
-    click.option("--limit", type=click.IntRange(min=1), help="Only the newest N."),
+    click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the newest N."),
 ]
 
 
@@ -32,7 +35,13 @@ class Selection:
         return len(self.refs) == 1 and not self.everything and self.wanted == Filter()
 
     def of(self, store: Store) -> list[Selected]:
-        return select(store, self.refs, self.wanted, everything=self.everything)
+        try:
+            return select(store, self.refs, self.wanted, everything=self.everything)
+        except UsageError as error:
+            only_stored = not any(names_a_file(ref.strip()) for ref in self.refs)
+            if only_stored and (unknown := unknown_name(store, self.wanted)):
+                raise UsageError(f"no trace matches: {unknown}") from error
+            raise
 
 
 def selection_options(model_flag: str = "--model") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -60,15 +69,24 @@ def filters(model_flag: str = "--model") -> Callable[[Callable[..., Any]], Calla
             wanted = Filter(
                 since=None if since is None else parse_moment(since),
                 until=None if until is None else parse_moment(until, end=True),
-                model=given.pop("recorded_model"),
-                **{key: given.pop(key) for key in ("name", "tool", "limit")},
+                model=_text(given.pop("recorded_model")),
+                name=_text(given.pop("name")),
+                tool=_text(given.pop("tool")),
+                limit=given.pop("limit"),
             )
+            if wanted.since is not None and wanted.until is not None and wanted.since > wanted.until:
+                raise UsageError(f"--since {since} is later than --until {until}")
             return command(wanted=wanted, **given)
 
         model = click.option(model_flag, "recorded_model", metavar="TEXT", help="Traces that called this model.")
         return functools.reduce(lambda inner, option: option(inner), [model, *reversed(_FILTERS)], with_filter)
 
     return decorate
+
+
+def _text(typed: str | None) -> str | None:
+    """A terminal in another encoding gives bytes that no database takes."""
+    return typed and typed.encode(errors="replace").decode()
 
 
 def current_store(*, create: bool = False) -> Store:

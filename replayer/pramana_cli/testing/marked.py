@@ -67,7 +67,7 @@ class _Test:
         self._item, self._config, self._file = item, item.config, baseline_of(item)
         path = os.path.relpath(item.path, self._config.invocation_params.dir)
         named = f"{path}::{str(item.nodeid).partition('::')[2]}"
-        self._how_to_record = f"pytest --pramana-record {shlex.quote(named)}"
+        self._how_to_record = f"python -m pytest --pramana-record {shlex.quote(named)}"
         self._started = time()
 
     def reports(self) -> list[pytest.TestReport]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 from pramana_cli.moments import parse_moment
 from pramana_cli.views.paging import Page
@@ -12,6 +13,7 @@ from pramana_replayer.traces.refs import id_digits
 
 PAGE_SIZE = 50
 _MOST_NAMES = 1000
+_MOST_SUGGESTED = 4
 _AT_ONCE = 5000
 
 
@@ -66,6 +68,17 @@ def in_batches(store: Store, wanted: Filter) -> Iterator[list[Summary]]:
         tied = sum(summary.started == reached for summary in found)
         same_time = wanted.until == reached + 1
         wanted = replace(wanted, until=reached + 1, offset=tied + wanted.offset * same_time)
+
+
+def unknown_name(store: Store, wanted: Filter) -> str:
+    """Why a filter finds nothing, if it is because the store has no such run name, model or tool."""
+    for field, names in suggestions(store).items():
+        typed = getattr(wanted, field)
+        if typed is not None and 0 < len(names) < _MOST_NAMES and typed not in names:
+            nearest = get_close_matches(typed.lower(), names, _MOST_SUGGESTED, cutoff=0)
+            others = " and others" * (len(names) > len(nearest))
+            return f"none has the {field} {typed!r}, and the store has {', '.join(map(repr, nearest))}{others}"
+    return ""
 
 
 def _spelled(typed: str, names: list[str]) -> str:

@@ -12,11 +12,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pramana.startup import clashing_packages
-from pramana_exporter.settings import is_off
 from pramana_exporter.store import open_store
 from pramana_proto.origin import OURS
 from pramana_replayer.checks import DISTRIBUTION, Check, Level
 from pramana_replayer.checks.libraries import libraries
+from pramana_replayer.checks.variables import variables
 from pramana_replayer.child import network
 from pramana_replayer.jobs import recording
 from pramana_replayer.jobs.corpus import Corpus, Pace
@@ -40,12 +40,11 @@ def installation() -> Iterator[Check]:
         yield Check(Level.NOTE, "version", f"`python` is {found}, which needs {DISTRIBUTION} too if it runs the agent")
     yield from _entry_points()
     yield from _clashes()
+    yield from variables()
     with libraries() as checks:
         yield _network()
         yield _trial()
         yield from checks
-    if is_off():
-        yield Check(Level.NOTE, "recording", "PRAMANA_RECORD turns it off, except under `pramana record`")
 
 
 def _entry_points() -> Iterator[Check]:
@@ -80,8 +79,8 @@ def _trial() -> Check:
     """Records a one-line agent into a temporary store, and replays it."""
     target = Target((sys.executable, "-c", _TRIAL))
     plain = dict.fromkeys(("PRAMANA_SPOOL", "PRAMANA_TOOLS", "PRAMANA_RUNS", "PRAMANA_REDACT"), "")
-    with TemporaryDirectory(prefix="pramana-") as folder, chdir(folder), recording.announcing() as (variables, ids):
-        env = os.environ | variables | plain | recording.TO_THE_STORE | EXPORTERS_OFF | {"PRAMANA_STORE": folder}
+    with TemporaryDirectory(prefix="pramana-") as folder, chdir(folder), recording.announcing() as (launch, ids):
+        env = os.environ | launch | plain | recording.TO_THE_STORE | EXPORTERS_OFF | {"PRAMANA_STORE": folder}
         try:
             done = subprocess.run(target.argv, env=env, capture_output=True, timeout=_TRIAL_SECONDS)
         except subprocess.TimeoutExpired:

@@ -4,6 +4,7 @@ import os
 import platform
 import shlex
 from collections.abc import Collection, Iterator
+from pathlib import Path
 
 from pramana.arguments import has_opaque
 from pramana_proto.trace import Trace
@@ -72,13 +73,23 @@ def _command(trace: Trace, ref: str) -> str:
     opening = trace.open
     if opening.kind == RunKind.SCRIPT and ":" in opening.link:
         return f"it is a child process: replay trace {opening.link.partition(':')[0][:12]}, or run it as its parent did"
+    if opening.name == "pytest" and Path(ref).parent.parent.name == "baselines":
+        return "python -m pytest, whose plugin replays it"
     if opening.kind == RunKind.SCRIPT:
-        target = "-- " + shlex.join(["python", *["-m"] * (not opening.name.endswith(".py")), opening.name])
+        program = [_script(trace)] if opening.name.endswith(".py") else ["-m", opening.name]
+        target = "-- " + shlex.join(["python", *program])
     elif opening.kind == RunKind.FUNCTION:
         target = f"--entry {shlex.quote(f'{opening.module}:{opening.name}')}"
     else:
         target = "--entry MODULE:APP"
     return f"pramana replay {shlex.quote(ref)} {target}"
+
+
+def _script(trace: Trace) -> str:
+    """A run's name has no folder, but the call sites in its script do."""
+    files = {step.start.file for step in trace.steps if os.path.basename(step.start.file) == trace.open.name}
+    inside = [Path(file).relative_to(Path.cwd()) for file in files if Path(file).is_relative_to(Path.cwd())]
+    return str(inside[0]) if len(inside) == 1 else trace.open.name
 
 
 def _names(names: Collection[str]) -> str:
