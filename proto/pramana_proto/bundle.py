@@ -4,12 +4,11 @@ It is written and read in constant memory. What a signature or a chain proves is
 """
 
 import struct
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from enum import IntEnum, StrEnum
-from functools import partial
 from hashlib import sha256
-from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import zstandard
@@ -44,12 +43,21 @@ class Part(IntEnum):
 
 BLOCKS = (Part.ENTRIES, Part.DOCUMENTS)
 SEALS = (Part.SIGNATURE, Part.DIGEST)
+_PARTS = {part.value: part for part in Part}
 
 
 class Frame(NamedTuple):
     part: Part
     body: bytes
     offset: int
+
+
+class _Local(threading.local):
+    def __init__(self) -> None:
+        self.decompressor = zstandard.ZstdDecompressor()  # making one costs more than a small block does
+
+
+_local = _Local()
 
 
 class BundleWriter:
@@ -105,31 +113,34 @@ class BundleReader:
         if self._file.read(len(MAGIC)) != MAGIC:
             raise DamagedError("the file does not begin as a Pramana bundle does")
         digest = sha256(MAGIC)
-        while (frame := read_frame(self._file)).part not in SEALS:
-            if (frame.part == Part.HEAD) != (frame.offset == len(MAGIC)):
-                raise DamagedError(f"the frame at byte {frame.offset} is out of place")
-            digest.update(_FRAME.pack(frame.part, len(frame.body)))
-            digest.update(frame.body)
+        for frame in read_frames(self._file, len(MAGIC)):
+            part, body, offset = frame
+            if part in SEALS:
+                break
+            if (part == Part.HEAD) != (offset == len(MAGIC)):
+                raise DamagedError(f"the frame at byte {offset} is out of place")
+            digest.update(_FRAME.pack(part, len(body)))
+            digest.update(body)
             yield frame
         if self._file.read(1):
             raise DamagedError("there are bytes after the seal")
         self.seal, self.digest = frame, digest.digest()
 
 
-def read_frame(file: IO[bytes]) -> Frame:
-    offset = file.tell()
-    try:
-        code, length = _FRAME.unpack(file.read(_FRAME.size))
-        part = Part(code)
-    except struct.error:
-        raise DamagedError("the file is cut short: it ends before its seal") from None
-    except ValueError:
-        raise DamagedError(f"the frame at byte {offset} is of no known type") from None
-    if length > (limit := MAX_BLOCK if part in BLOCKS else MAX_LABEL):
-        raise DamagedError(f"the frame at byte {offset} is past the limit of {limit // MIB} MiB")
-    if len(body := file.read(length)) < length:
-        raise DamagedError(f"the file is cut short, inside the frame at byte {offset}")
-    return Frame(part, body, offset)
+def read_frames(file: IO[bytes], offset: int) -> Iterator[Frame]:
+    """It is for the caller to stop at the seal."""
+    file.seek(offset)
+    while len(header := file.read(_FRAME.size)) == _FRAME.size:
+        code, length = _FRAME.unpack(header)
+        if (part := _PARTS.get(code)) is None:
+            raise DamagedError(f"the frame at byte {offset} is of no known type")
+        if length > (limit := MAX_BLOCK if part in BLOCKS else MAX_LABEL):
+            raise DamagedError(f"the frame at byte {offset} is past the limit of {limit // MIB} MiB")
+        if len(body := file.read(length)) < length:
+            raise DamagedError(f"the file is cut short, inside the frame at byte {offset}")
+        yield Frame(part, body, offset)
+        offset += _FRAME.size + length
+    raise DamagedError("the file is cut short: it ends before its seal")
 
 
 def read_head(frame: Frame) -> dict[str, Any]:
@@ -151,52 +162,13 @@ def block_size(frame: Frame) -> int:
 
 def items(frame: Frame) -> Iterator[bytes]:
     """What a block holds. Its size is checked before anything is decompressed."""
-    where = f"the block at byte {frame.offset}"
     block_size(frame)
     try:
-        block = zstandard.ZstdDecompressor().decompress(frame.body, allow_extra_data=False)
+        block = _local.decompressor.decompress(frame.body, allow_extra_data=False)
     except zstandard.ZstdError as error:
-        raise DamagedError(f"{where} has been altered") from error
+        raise DamagedError(f"the block at byte {frame.offset} has been altered") from error
     end, size, length_at = 0, len(block), _LENGTH.unpack_from
     while (start := end + 4) <= size and (end := start + length_at(block, end)[0]) <= size:
         yield block[start:end]
     if end != size:
-        raise DamagedError(f"{where} ends inside an item")
-
-
-def write_baseline(file: IO[bytes], traces: Iterable[tuple[str, Iterable[bytes]]], **about: Any) -> None:
-    """An unsigned file of whole traces, each given as its id and its serialised entries."""
-    writer = BundleWriter(file, Artifact.BASELINE, **about)
-    for trace_id, entries in traces:
-        writer.trace(trace_id, entries)
-    writer.seal()
-
-
-def read_baseline(path: Path) -> tuple[dict[str, Any], dict[str, Callable[[], Iterator[bytes]]]]:
-    """An unsigned file's head, and for each trace id a function that reads its serialised entries from the file."""
-    with _naming(path), path.open("rb") as file:
-        reader = BundleReader(file)
-        labels = [frame for frame in reader if frame.part in (Part.HEAD, Part.TRACE)]
-        if reader.seal.part == Part.SIGNATURE:
-            raise DamagedError("this is signed evidence, not a baseline file: use `pramana import`")
-        if reader.seal.body != reader.digest or not labels:
-            raise DamagedError("the file has changed since it was written")
-        head = read_head(labels[0])
-        places = {field(load(frame.body, "a trace's label"), "trace_id", str): frame.offset for frame in labels[1:]}
-    return head, {trace_id: partial(_entries_at, path.absolute(), offset) for trace_id, offset in places.items()}
-
-
-def _entries_at(path: Path, offset: int) -> Iterator[bytes]:
-    with _naming(path), path.open("rb") as file:
-        file.seek(offset)
-        read_frame(file)
-        while (frame := read_frame(file)).part == Part.ENTRIES:
-            yield from items(frame)
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except DamagedError as error:
-        raise DamagedError(f"{path}: {error}") from error
+        raise DamagedError(f"the block at byte {frame.offset} ends inside an item")

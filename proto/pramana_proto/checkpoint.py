@@ -57,7 +57,7 @@ class Signed:
         return cls(compact(field(document, "envelope", dict)), timestamp)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Checkpoint:
     """What a checked checkpoint says."""
 

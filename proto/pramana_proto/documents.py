@@ -15,14 +15,14 @@ MAX_DOCUMENT = 512 * MIB  # for a JSON file, which is read whole
 def compact(document: Any) -> bytes:
     """Sorted keys, no spaces, UTF-8."""
     try:
-        return json.dumps(document, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()
+        return _encode(document).encode()
     except (UnicodeError, RecursionError) as error:
         raise DamagedError("a document has text that is not Unicode, or is nested too deeply") from error
 
 
 def load(data: bytes, what: str) -> dict[str, Any]:
     try:
-        document = json.loads(data, object_pairs_hook=_unique, parse_constant=_finite, parse_float=_finite)
+        document = _decode(data.decode(json.detect_encoding(data), "surrogatepass"))
     except (ValueError, RecursionError) as error:
         raise DamagedError(f"{what} is not valid JSON: {error}") from error
     if not isinstance(document, dict):
@@ -71,3 +71,7 @@ def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError("a number is not finite")
     return number
+
+
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
+_decode = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=_finite, parse_float=_finite).decode

@@ -1,9 +1,12 @@
 """Merkle trees and their proofs, as in RFC 9162 section 2.1."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from hashlib import sha256
+from itertools import pairwise
 
 _HASH_SIZE = 32
+_PAIR = 2 * _HASH_SIZE
 
 
 def leaf_hash(leaf: bytes) -> bytes:
@@ -20,29 +23,31 @@ class Tree:
     def __init__(self, leaves: Iterable[bytes] = ()) -> None:
         self.size = 0
         self._levels = [bytearray() for _ in range(64)]  # the hashes of the full subtrees of each height
-        for leaf in leaves:
-            self.append(leaf)
+        self._edges: dict[tuple[int, int], bytes] = {}  # of the others, which lie along a tree's right edge
+        self.extend(leaves)
 
-    def append(self, leaf: bytes) -> None:
-        self.size += 1
-        self._levels[0] += leaf_hash(leaf)
-        height = 0
-        while not self.size >> height & 1:
-            pair = self._levels[height][-2 * _HASH_SIZE :]
-            height += 1
-            self._levels[height] += _node(bytes(pair[:_HASH_SIZE]), bytes(pair[_HASH_SIZE:]))
+    def extend(self, leaves: Iterable[bytes]) -> None:
+        for leaf in leaves:
+            self._levels[0] += leaf_hash(leaf)
+        self.size = len(self._levels[0]) // _HASH_SIZE
+        for below, level in pairwise(self._levels[: self.size.bit_length()]):
+            for end in range(2 * len(level) + _PAIR, len(below) + 1, _PAIR):
+                level += sha256(b"\x01" + below[end - _PAIR : end]).digest()
 
     def root(self, size: int | None = None) -> bytes:
         size = self.size if size is None else size
         return self._hash(0, size) if size else sha256().digest()
 
     def inclusion(self, index: int, size: int) -> list[bytes]:
-        path, low, high = [], 0, size
-        while high - low > 1:
-            middle = _split(low, high)
-            path.append(self._hash(middle, high) if index < middle else self._hash(low, middle))
-            low, high = (low, middle) if index < middle else (middle, high)
-        return path[::-1]
+        path = []
+        for height in range((size - 1).bit_length()):
+            low = (index >> height ^ 1) << height  # where the sibling at this height begins
+            if low + (1 << height) <= size:
+                start = (low >> height) * _HASH_SIZE
+                path.append(bytes(self._levels[height][start : start + _HASH_SIZE]))
+            elif low < size:
+                path.append(self._hash(low, size))
+        return path
 
     def consistency(self, earlier: int, size: int) -> list[bytes]:
         path, low, high = [], 0, size
@@ -58,8 +63,10 @@ class Tree:
         if (width := high - low).bit_count() == 1:
             start = low // width * _HASH_SIZE
             return bytes(self._levels[width.bit_length() - 1][start : start + _HASH_SIZE])
-        middle = _split(low, high)
-        return _node(self._hash(low, middle), self._hash(middle, high))
+        if (low, high) not in self._edges:
+            middle = _split(low, high)
+            self._edges[low, high] = _node(self._hash(low, middle), self._hash(middle, high))
+        return self._edges[low, high]
 
 
 def _split(low: int, high: int) -> int:
@@ -68,8 +75,7 @@ def _split(low: int, high: int) -> int:
 
 def is_included(leaf: bytes, index: int, size: int, path: Sequence[bytes], root: bytes) -> bool:
     """Whether `path` leads from the hash of leaf number `index` to the root of a tree of `size` leaves."""
-    roots = _climb(leaf, index, size - 1, path) if 0 <= index < size else None
-    return roots is not None and roots[1] == root
+    return 0 <= index < size and _climb(leaf, index, size - 1, path)[0] == root
 
 
 def is_consistent(earlier: int, earlier_root: bytes, size: int, root: bytes, path: Sequence[bytes]) -> bool:
@@ -80,22 +86,24 @@ def is_consistent(earlier: int, earlier_root: bytes, size: int, root: bytes, pat
         return False
     first, *rest = [earlier_root, *path] if earlier.bit_count() == 1 else path
     height = (earlier & -earlier).bit_length() - 1
-    return _climb(first, earlier - 1 >> height, size - 1 >> height, rest) == (earlier_root, root)
+    whole, left = _climb(first, earlier - 1 >> height, size - 1 >> height, rest)
+    return whole == root and reduce(lambda before, sibling: _node(sibling, before), left, first) == earlier_root
 
 
-def _climb(node: bytes, place: int, last: int, path: Sequence[bytes]) -> tuple[bytes, bytes] | None:
-    """The roots of the tree that ends with this node and of the whole tree, if the path has the right shape."""
-    if any(len(step) != _HASH_SIZE for step in (node, *path)):
-        return None
-    before = whole = node
+def _climb(node: bytes, place: int, last: int, path: Sequence[bytes]) -> tuple[bytes | None, list[bytes]]:
+    """The root, if the path has the right shape, and those of its hashes that lie to the left of the node."""
+    left: list[bytes] = []
+    if {len(node), *map(len, path)} != {_HASH_SIZE}:
+        return None, left
     for sibling in path:
         if last == 0:
-            return None
+            return None, left
         if place & 1 or place == last:
-            before, whole = _node(sibling, before), _node(sibling, whole)
+            left.append(sibling)
+            node = _node(sibling, node)
             while place and not place & 1:
                 place, last = place >> 1, last >> 1
         else:
-            whole = _node(whole, sibling)
+            node = _node(node, sibling)
         place, last = place >> 1, last >> 1
-    return (before, whole) if last == 0 else None
+    return node if last == 0 else None, left

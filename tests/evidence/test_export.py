@@ -6,7 +6,8 @@ import pytest
 
 from pramana_exporter.store import open_store
 from pramana_exporter.store.removal import delete, erase
-from pramana_proto.bundle import BLOCKS, BundleReader, Part, items, read_baseline, write_baseline
+from pramana_proto.baseline import read_baseline, write_baseline
+from pramana_proto.bundle import BLOCKS, BundleReader, Part, items
 from pramana_proto.chain import ChainReader, parse
 from pramana_proto.errors import DamagedError
 from support.evidence import TEXT, check, conversation, export

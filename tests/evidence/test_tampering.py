@@ -11,7 +11,8 @@ from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import SSlibKey
 
-from pramana_proto.bundle import MAGIC, MAX_BLOCK, write_baseline
+from pramana_proto.baseline import write_baseline
+from pramana_proto.bundle import MAGIC, MAX_BLOCK
 from pramana_proto.chain_writer import ChainWriter
 from pramana_proto.keys import key_id
 from pramana_proto.limits import MIB

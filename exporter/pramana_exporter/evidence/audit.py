@@ -66,12 +66,14 @@ def audit(store: Store, witnesses: Sequence[Sequence[Leaf]] = (), keys: KeySet |
         emptied = {*found.imported_withheld, *(stone.trace_id for stone in found.removed if stone.reason == "erased")}
         buried = {stone.trace_id for stone in found.removed}
 
-        for summary in reversed(store.find(Filter())):
-            found.traces += 1
-            try:
-                found.records += _check(store, summary, known.pop(summary.id, ()), emptied, buried)
-            except DamagedError as error:
-                found.faults.append(f"trace {summary.id}: {error}")
+        summaries = store.find(Filter())[::-1]
+        found.traces = len(summaries)
+        with store.reading([summary.id for summary in summaries]):
+            for summary in summaries:
+                try:
+                    found.records += _check(store, summary, known.pop(summary.id, ()), emptied, buried)
+                except DamagedError as error:
+                    found.faults.append(f"trace {summary.id}: {error}")
 
         deleted = {stone.trace_id: stone for stone in found.removed if stone.reason != "erased"}
         unlisted = "SELECT DISTINCT trace_id FROM segments WHERE trace_id NOT IN (SELECT id FROM traces)"

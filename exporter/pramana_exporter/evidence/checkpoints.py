@@ -1,5 +1,6 @@
 """Makes a checkpoint of the store."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -38,15 +39,18 @@ def make_checkpoint(
     faults: list[str] = []
     with store.database.transaction(write=False):
         log = Log(store.database)
-        for trace_id, top, head in store.database.query("SELECT id, top, head FROM traces ORDER BY started, id"):
-            known = list(log.of(trace_id).values())
-            if Leaf(trace_id, top + 1, head) not in known:
+        rows = store.database.query("SELECT id, top + 1, head FROM traces ORDER BY started, id")
+        changed, leaves = [row[0] for row in rows if row not in log.of(row[0]).values()], []
+        with store.reading(changed):
+            for trace_id in changed:
+                known = log.of(trace_id).values()
                 leaf, fault = _head(store, trace_id, known)
                 if leaf and all(leaf.records > earlier.records for earlier in known):
-                    log.extend([leaf])
+                    leaves.append(leaf)
                 if fault:
                     missing = isinstance(fault, ChainError) and fault.missing
                     (waiting if missing else faults).append(f"trace {trace_id}: {fault}")
+    log.extend(leaves)
     if not log.leaves:
         raise UsageError("the store has no trace to make a checkpoint of: see `pramana trace list`")
 
@@ -67,7 +71,7 @@ def make_checkpoint(
     return Made(out, log.tree.root().hex(), log.tree.size, added, waiting, faults)
 
 
-def _head(store: Store, trace_id: str, known: list[Leaf]) -> tuple[Leaf | None, DamagedError | None]:
+def _head(store: Store, trace_id: str, known: Iterable[Leaf]) -> tuple[Leaf | None, DamagedError | None]:
     last, fault = None, None
     try:
         for item in checked(trace_id, store.entries(trace_id), known):

@@ -37,7 +37,7 @@ def export_traces(
     if form == Format.VDR and scope.withhold:
         raise UsageError("a decision record is made of its payloads: leave out --withhold, or export a bundle")
     # One view of the store, so that what is signed is what was checked.
-    with store.database.transaction(write=False):
+    with store.reading([source.id for source in sources]):
         log = Log(store.database)
         excerpts = [excerpt(source, scope, log.of(source.id).values()) for source in sources]
         if form == Format.VDR:

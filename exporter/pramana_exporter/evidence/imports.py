@@ -1,6 +1,7 @@
 """Adds a verified bundle to a store: all of it, or nothing."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import IO, NamedTuple
 
@@ -9,7 +10,7 @@ from pramana_exporter.evidence.comparisons import add_comparison
 from pramana_exporter.evidence.witnessed import checked
 from pramana_exporter.store import Store
 from pramana_exporter.store.checkpoints import Log
-from pramana_exporter.store.database import slots
+from pramana_exporter.store.database import KEEP_OLD, chunks, slots
 from pramana_exporter.store.removal import Reason, drop_rows
 from pramana_exporter.store.segments import SEGMENT_SIZE
 from pramana_proto.bundle import BundleReader, Frame, Part, items
@@ -47,9 +48,7 @@ def import_bundle(store: Store, file: IO[bytes], found: Findings) -> list[Import
             added = add_comparison(store, (load(data, "a comparison") for block in blocks for data in items(block)))
             results = [Imported(found.comparison["id"], "" if added else "it is already in the store")]
         else:
-            log, batch = Log(store.database), _Batch(store)
-            results = [_add(store, log, batch, *both) for both in zip(found.traces, _traces(frames), strict=False)]
-            batch.flush()
+            results = _add_traces(store, found.traces, _traces(frames))
         for _ in frames:
             pass
         if reader.digest.hex() != found.digest:
@@ -63,7 +62,32 @@ def _traces(frames: Iterator[Frame]) -> Iterator[Iterator[bytes]]:
             yield (entry for frame in run for entry in items(frame))
 
 
-def _add(store: Store, log: Log, batch: "_Batch", trace: Range, entries: Iterator[bytes]) -> Imported:
+def _add_traces(store: Store, traces: Iterable[Range], entries: Iterator[Iterator[bytes]]) -> list[Imported]:
+    log, batch, results = Log(store.database), _Batch(store), []
+    familiar = _familiar(store, [trace.trace_id for trace in traces])
+    for trace, own in zip(traces, entries, strict=False):
+        if trace.trace_id in familiar or log.of(trace.trace_id):
+            results.append(_reconcile(store, log, batch, trace, own))
+        else:
+            batch.add(trace, own)
+            results.append(Imported(trace.trace_id))
+    batch.flush()
+    return results
+
+
+def _familiar(store: Store, ids: list[str]) -> set[str]:
+    """Those that the store has or had, and those that come twice."""
+    found = {trace_id for trace_id, count in Counter(ids).items() if count > 1}
+    for some in chunks(ids):
+        for table, column in (("traces", "id"), ("segments", "trace_id"), ("tombstones", "trace_id")):
+            rows = store.database.query(
+                f"SELECT DISTINCT {column} FROM {table} WHERE {column} IN ({slots(some)})", some
+            )
+            found.update(trace_id for (trace_id,) in rows)
+    return found
+
+
+def _reconcile(store: Store, log: Log, batch: "_Batch", trace: Range, entries: Iterator[bytes]) -> Imported:
     """A trace that the store has, or had, is replaced only by one that is the same and has at least as much."""
     database, trace_id, records = store.database, trace.trace_id, trace.last + 1
     if trace_id in batch.waiting:
@@ -87,7 +111,7 @@ def _add(store: Store, log: Log, batch: "_Batch", trace: Range, entries: Iterato
                     pass
                 return Imported(trace_id, "it is already in the store")
             known += shared if count else []
-        batch.replace(trace, (item.data for item in checked(trace_id, entries, known, "this store")))
+        batch.add(trace, (item.data for item in checked(trace_id, entries, known, "this store")), replacing=True)
     except DamagedError as error:
         raise DamagedError(f"trace {trace_id} does not fit this store, so nothing was imported: {error}") from error
     return Imported(trace_id)
@@ -97,26 +121,29 @@ class _Batch:
     """Changes the store a megabyte at a time, however many traces that is."""
 
     def __init__(self, store: Store) -> None:
-        self.waiting: dict[str, Range] = {}  # traces whose old rows are still there
+        self.waiting: set[str] = set()  # traces that the store does not show as they will be
+        self._replaced: list[str] = []
+        self._withheld: list[tuple[str, str, str]] = []
         self._entries: list[bytes] = []
         self._store, self._size = store, 0
 
-    def replace(self, trace: Range, entries: Iterator[bytes]) -> None:
-        self.waiting[trace.trace_id] = trace
+    def add(self, trace: Range, entries: Iterator[bytes], *, replacing: bool = False) -> None:
+        if replacing:
+            self._replaced.append(trace.trace_id)
+        if trace.withheld:
+            self._withheld.append((trace.trace_id, *IMPORTED_WITHHELD))
         for entry in entries:
             self._entries.append(entry)
             self._size += len(entry)
             if self._size >= SEGMENT_SIZE:
                 self.flush()
-        if trace.trace_id not in self.waiting:
-            self.flush()  # the store has its start, and must not be seen with only that
+        self.waiting.add(trace.trace_id)
 
     def flush(self) -> None:
         database = self._store.database
-        if ids := list(self.waiting):
+        for ids in chunks(self._replaced):
             drop_rows(database, ids)
             database.query(f"DELETE FROM tombstones WHERE trace_id IN ({slots(ids)})", ids)
-        withheld = [(trace_id, *IMPORTED_WITHHELD) for trace_id, trace in self.waiting.items() if trace.withheld]
-        database.insert("labels", withheld)
+        database.insert("labels", self._withheld, KEEP_OLD)
         self._store.add(self._entries)
-        self.waiting, self._entries, self._size = {}, [], 0
+        self.waiting, self._replaced, self._withheld, self._entries, self._size = set(), [], [], [], 0

@@ -31,14 +31,14 @@ def write_run(file: IO[bytes], part: Excerpt, key: Ed25519PrivateKey) -> None:
                 _write(file, b'%b\n"%b":%b' % (b"," if written else b"", ref.encode(), compact(blob)))
                 written.add(ref)
     file.write(b'},\n"events":[')
-    tree, head = Tree(), ""
+    hashes, head = list[bytes](), ""
     for item in part.read():
         event = _event(item, refs.get(item.record.seq, ""), head)
         head = event["this_hash"] = pramana_json.event_hash(event)
-        _write(file, b"%b\n%b" % (b"," if tree.size else b"", compact(event)))
-        tree.append(bytes.fromhex(head))
+        _write(file, b"%b\n%b" % (b"," if hashes else b"", compact(event)))
+        hashes.append(bytes.fromhex(head))
     span = {"trace_id": part.source.id, "from_seq": part.first, "to_seq": part.stop - 1}
-    signed = {"tenant_id": TENANT, **span, "merkle_root": tree.root().hex()}
+    signed = {"tenant_id": TENANT, **span, "merkle_root": Tree(hashes).root().hex()}
     signature = key.sign(pramana_json.run_message(signed))
     _write(file, b"],\n%b\n" % compact(signed | {"signature_hex": signature.hex()}).removeprefix(b"{"))
 

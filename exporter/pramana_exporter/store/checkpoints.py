@@ -51,7 +51,7 @@ class Log:
         for leaf in leaves:
             self._places[leaf.trace_id].append(len(self.leaves))
             self.leaves.append(leaf)
-            self.tree.append(leaf.data())
+        self.tree.extend(map(Leaf.data, self.leaves[self.tree.size :]))
 
     @property
     def signed_size(self) -> int:

@@ -17,6 +17,7 @@ from pramana_proto.words import Event, RunKind
 
 _REPLACE = """ON CONFLICT (trace_id) DO UPDATE
     SET reason = excluded.reason, time = excluded.time, records = excluded.records, head = excluded.head"""
+_LONGEST_TURN = 1.0  # seconds
 _IN_BASELINE = "id IN (SELECT trace_id FROM baselines)"
 
 
@@ -73,13 +74,16 @@ def prune(store: Store, before: int, spool: Path) -> int:
     """Delete the traces whose last record is older than `before`, except those of baselines. Returns how many."""
     database, count = store.database, 0
     old = f"started < ? AND ended < ? AND NOT {_IN_BASELINE}"
-    # In the order of the keys, so that each transaction rewrites its own few pages of the tables.
-    found = database.query(f"SELECT id FROM traces WHERE {old}", (before, before))
-    for ids in chunks(sorted(trace_id for (trace_id,) in found)):
+    ids = sorted(trace_id for (trace_id,) in database.query(f"SELECT id FROM traces WHERE {old}", (before, before)))
+    pending = list(chunks(ids))[::-1]
+    while pending:
+        # Each commit rewrites pages from all over the indexes, so it takes as many as keep no writer waiting for long.
         with database.transaction():
-            summaries = _lock(database, ids, old, (before, before))
-            _delete(database, summaries, Reason.PRUNED)
-        count += len(summaries)
+            deadline = time.monotonic() + _LONGEST_TURN
+            while pending and time.monotonic() < deadline:
+                summaries = _lock(database, pending.pop(), old, (before, before))
+                _delete(database, summaries, Reason.PRUNED)
+                count += len(summaries)
     remove_copies(store, spool)
     return count
 

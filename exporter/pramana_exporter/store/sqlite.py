@@ -36,6 +36,7 @@ class SQLite:
             raise self._unavailable(error) from error
         try:
             self.query("PRAGMA secure_delete = ON")
+            self.query("PRAGMA cache_size = -32768")  # KiB, taken as needed: ids are random, so a large job is all over
             check_version(self._version() or self._create(), folder)
         except BaseException:
             self.close()

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from typing import IO, Any
 
 from pramana_proto import checkpoint, dsse
@@ -195,7 +194,7 @@ class _TraceCheck:
         index, path = field(self._proof, "index", int), checkpoint.read_path(self._proof)
         if not (self._witness and leaf.head and self._witness.includes(leaf, index, path)):
             raise DamagedError(f"in trace {leaf.trace_id}, record {leaf.records - 1} is not the one in the checkpoint")
-        return asdict(self._witness) | {"records": leaf.records}
+        return vars(self._witness) | {"records": leaf.records}
 
 
 def _comparison(frames: Iterator[Frame], trust: Trust) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from pramana_proto.errors import PramanaError, UsageError
 from pramana_proto.keys import read_public_keys
@@ -18,11 +19,16 @@ from pramana_proto.verify.report import in_json, in_words
 _WIDTH = 1000
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see --help)")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        options = _parser().parse_args(arguments)
         valid = _report(options)
         sys.stdout.flush()
         return 0 if valid else 1
@@ -40,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="pramana-verify",
         description="Check Pramana evidence, offline.",
         epilog="Exit codes: 0 valid; 1 not valid; 2 usage; 6 the format is too new.",

@@ -1,11 +1,11 @@
 """What the caller trusts, and what a verification finds."""
 
-import json
+import marshal
 import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import Any, NamedTuple
 
 from pramana_proto.checkpoint import Checkpoint
 from pramana_proto.errors import UsageError
@@ -27,8 +27,7 @@ class Trust:
         return self.keys
 
 
-@dataclass(frozen=True)
-class Range:
+class Range(NamedTuple):
     """The records of one trace that the evidence holds."""
 
     trace_id: str
@@ -45,9 +44,8 @@ class Range:
     erased: bool = False  # the payloads were already gone at export
     records_after: int = 0  # by the signer's word, as is the next
     gaps_outside: int = 0
-    checkpoint: dict[str, Any] | None = (
-        None  # a `Checkpoint` and the `records` that it covers, or why it is `unchecked`
-    )
+    # A `Checkpoint` and the `records` that it covers, or why it is `unchecked`.
+    checkpoint: dict[str, Any] | None = None
 
 
 class Ranges:
@@ -58,12 +56,13 @@ class Ranges:
         weakref.finalize(self, self._file.close)
 
     def append(self, found: Range) -> None:
-        self._file.write(json.dumps(vars(found)).encode() + b"\n")
+        data = marshal.dumps(tuple(found))
+        self._file.write(len(data).to_bytes(4) + data)
 
     def __iter__(self) -> Iterator[Range]:
         self._file.seek(0)
-        for line in self._file:
-            yield Range(**json.loads(line))
+        while size := int.from_bytes(self._file.read(4)):
+            yield Range(*marshal.loads(self._file.read(size)))
 
 
 @dataclass(frozen=True, slots=True)

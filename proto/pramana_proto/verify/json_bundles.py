@@ -46,19 +46,18 @@ def _run(bundle: dict[str, Any], trust: Trust) -> Findings:
         raise DamagedError(f"the signature does not cover the field {min(added)!r}")
     signer = _signer(bundle, pramana_json.run_message(bundle), trust)
     events, blobs = field(bundle, "events", list), field(bundle, "blobs", dict)
-    tree, head, referred = Tree(), "", set()
+    head, referred = "", set()
     for index, event in enumerate(events):
         if field(event, "prev_hash", str) != head:
             raise DamagedError(f"event {index} does not follow the one before it")
         head = pramana_json.event_hash(event)
         if event.get("this_hash") != head:
             raise DamagedError(f"event {index} does not match its hash")
-        tree.append(bytes.fromhex(head))
         if event.get("payload_ref") and (ref := field(event, "payload_ref", str)) not in referred:
             if ref not in blobs or pramana_json.digest(blobs[ref]) != ref:
                 raise DamagedError(f"the payload of event {index} is missing or does not match its hash")
             referred.add(ref)
-    if tree.root().hex() != bundle["merkle_root"]:
+    if Tree(bytes.fromhex(event["this_hash"]) for event in events).root().hex() != bundle["merkle_root"]:
         raise DamagedError("the events are not the ones that were signed")
     if added := blobs.keys() - referred:
         raise DamagedError(f"the signature does not cover the blob {min(added)!r}")

@@ -63,7 +63,7 @@ def in_json(path: str, found: Findings) -> Iterator[str]:
     head["checkpoint"] = found.checkpoint and asdict(found.checkpoint)
     yield json.dumps(head).removesuffix("}") + ', "traces": ['
     for index, trace in enumerate(found.traces):
-        yield f"{',' if index else ''}\n {json.dumps(vars(trace))}"
+        yield f"{',' if index else ''}\n {json.dumps(trace._asdict())}"
     yield "]}"
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from pramana_exporter.evidence.output import new_file
 from pramana_exporter.store import Store
 from pramana_exporter.store.sqlite import SQLite
-from pramana_proto.bundle import MAGIC, BundleReader, read_baseline, read_head, write_baseline
+from pramana_proto.baseline import read_baseline, write_baseline
+from pramana_proto.bundle import MAGIC, BundleReader, read_head
 from pramana_proto.documents import field
 from pramana_proto.errors import DamagedError, UsageError
 
