@@ -41,6 +41,24 @@ def test_a_whole_trace(run, trace, tmp_path):
     assert json.loads(run("pramana-verify new/run.bundle --pubkey other.pub --json", 1).out)["valid"] is False
 
 
+@pytest.mark.parametrize("arguments", ["", "file --pubky me.pub", "file --artifact trace"])
+def test_a_usage_error_of_the_verifier_is_one_line(run, arguments):
+    said = run(f"pramana-verify {arguments}", 2).err
+    assert said.startswith("pramana-verify: ") and said.count("\n") == 1
+
+
+def test_many_traces_of_any_size_are_read_together_as_they_are_alone(location):
+    traces = [TraceBuilder().tool("read", {}, os.urandom(40_000 * (n % 100 == 7)).hex()) for n in range(450)]
+    with open_store(location, create=True) as store:
+        store.add(entry for trace in traces for entry in trace.entries[: 3 - (int(trace.id, 16) & 1)])
+        store.add(entry for trace in traces for entry in trace.entries)  # half of them now have two segments
+        with store.reading([trace.id for trace in traces]):
+            for trace in (*traces, traces[0]):
+                assert list(store.entries(trace.id)) == trace.entries
+        store.add(traces[0].close().entries)
+        assert list(store.entries(traces[0].id)) == traces[0].entries
+
+
 def test_several_traces_are_summed_up(run, store, trace):
     store.add(TraceBuilder().add("gap", detail="the disk was full").tool("refund", {}, "done").entries)
     run("pramana export --all --key me.key --out all")
