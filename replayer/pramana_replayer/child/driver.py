@@ -1,5 +1,6 @@
 """Sets up the agent's process for a job, before any of the agent's code runs."""
 
+import gc
 import os
 import signal
 import sys
@@ -37,6 +38,7 @@ _imports: "Learner | Reserve | None" = None
 def attach(reserve: "Reserve | None" = None) -> None:
     """`reserve` has the libraries that a fork server has preloaded."""
     global driver, _imports
+    gc.disable()  # all that is built here stays, so looking for garbage in it would be in vain
     job, lesson = Job.load(), os.environ.pop(LEARN, "")
     for stream in (sys.stdout, sys.stderr):
         _outlive_reader(stream)
@@ -51,6 +53,8 @@ def attach(reserve: "Reserve | None" = None) -> None:
         for name, names in (("PRAMANA_TOOLS", opening.tools), ("PRAMANA_RUNS", opening.runs))
     )
     driver.start(tools, runs)
+    gc.freeze()
+    gc.enable()
     if _imports := reserve:
         reserve.open(_give_up)
     elif lesson:

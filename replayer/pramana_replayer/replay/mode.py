@@ -93,13 +93,13 @@ class Replay(Mode):
             number, recorded = begun.value
             if delay is not None and delay < (float("inf") if recorded is None else recorded) / 2 - 0.05:
                 self._drift(f"the wait at {site} is shorter: {delay:g} s")
-            wait = ServedWait(self, lane, self._reads.wait_ends.get(number))
+            wait = ServedWait(self, self._reads.wait_ends.get(number))
             if name == "timer" and wait.ended:
                 self._timers.setdefault(lane, []).append(wait)
             return wait
 
     def last_wait(self) -> Wait | None:
-        return ServedWait(self, self._run.place.lane, None, LAST) if self._run.lanes else None
+        return ServedWait(self, None, LAST) if self._run.lanes else None
 
     def printed(self, text: Captured) -> None:
         self._printed.append(orjson.loads(text.data or b'""'))

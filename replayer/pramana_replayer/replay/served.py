@@ -125,8 +125,8 @@ class Entered(_Recorded):
 class ServedWait(Wait):
     live = False
 
-    def __init__(self, replay: "Replay", lane: Lane, end: Read | None, mark: int = 0) -> None:
-        self._replay, self._lane = replay, lane
+    def __init__(self, replay: "Replay", end: Read | None, mark: int = 0) -> None:
+        self._replay = replay
         self.mark, self.value = (end.mark, end.value[1]) if end else (mark, None)
         self.ended = bool(self.mark)
         self._fired = False

@@ -5,9 +5,9 @@ import asyncio
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import takewhile
 from time import monotonic
+from typing import NamedTuple
 
 from pramana_proto.trace import Step
 from pramana_proto.words import Pace
@@ -20,8 +20,7 @@ _IDLE_FOR_A_WAIT = 0.3
 _BUSY = 60.0
 
 
-@dataclass(frozen=True, slots=True)
-class Turn:
+class Turn(NamedTuple):
     tick: int
     step: Step | None = None  # None for a timer or wait, which changed code may drop
     delay: float = 0.0  # how long the recording took to get here, by ways that it did not record
@@ -40,14 +39,16 @@ class Turns:
         self._waiters: dict[int, Callable[[], object]] = {}
         self._on_the_heels: set[int] = set()  # timers that struck before the loop had dealt with the result before
         self._parked: dict[object, float] = {}  # lanes that wait for no turn, with how long that may take
-        self._changed = threading.Condition()
+        self._blocked: dict[int, int] = {}  # the threads that wait for their turn, by its tick
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._busy_until = 0.0
         self._stuck = stuck
         self._conducting = False
 
     def passed(self, mark: int) -> None:
         """Something that need not wait has happened, or never will."""
-        with self._changed:
+        with self._lock:
             self._waiters.pop(mark // 4, None)
             self._pass(mark // 4)
 
@@ -56,7 +57,7 @@ class Turns:
         self._busy_until = max(self._busy_until, monotonic() + seconds)
 
     def on_turn(self, mark: int, wake: Callable[[], object], *, interrupts: bool = False) -> None:
-        with self._changed:
+        with self._lock:
             if mark // 4 in self._ahead:
                 if interrupts and mark % 4 == Pace.CROWDED:
                     self._on_the_heels.add(mark // 4)
@@ -69,8 +70,12 @@ class Turns:
         if not self._goes_now(mark, blocks_loop):
             gate = threading.Lock()
             gate.acquire()
-            self.on_turn(mark, gate.release)
-            gate.acquire()
+            self._blocked[mark // 4] = threading.get_ident()
+            try:
+                self.on_turn(mark, gate.release)
+                gate.acquire()
+            finally:
+                self._blocked.pop(mark // 4, None)
 
     async def await_(self, mark: int) -> bool:
         """Returns whether a cancellation was put off, which the caller then owes its task."""
@@ -87,7 +92,7 @@ class Turns:
                     if mark % 4 != Pace.CROWDED:
                         raise
                     cancelled = True
-        with self._changed:
+        with self._lock:
             tick = self._turns[self._at].tick
             if tick in self._on_the_heels and (wake := self._waiters.pop(tick, None)):
                 self._pass(tick)
@@ -105,17 +110,17 @@ class Turns:
         try:
             await never
         finally:
-            with self._changed:
+            with self._lock:
                 del self._parked[never]
 
     def _park(self, key: object, seconds: float) -> None:
-        with self._changed:
+        with self._lock:
             self._parked[key] = seconds
             self._call_conductor()
 
     def _goes_now(self, mark: int, blocks_loop: bool = False) -> bool:
         tick = mark // 4
-        with self._changed:
+        with self._lock:
             if tick not in self._ahead:
                 return True
             if blocks_loop:
@@ -130,24 +135,28 @@ class Turns:
 
     def _pass(self, tick: int) -> None:
         self._ahead.discard(tick)
+        self._blocked.pop(tick, None)
         while self._at < len(self._turns) - 1 and self._turns[self._at].tick not in self._ahead:
             self._at += 1
-        if self._conducting:
+        if self._turns[self._at].tick in self._waiters:
             self._changed.notify()
 
     def _call_conductor(self) -> None:
         if not self._conducting:
             self._conducting = True
             _thread.start_new_thread(self._conduct, ())  # not a `threading.Thread`, which the agent could see
-        self._changed.notify()
+        if self._turns[self._at].tick in self._waiters or len(self._waiters) + len(self._parked) == 1:
+            self._changed.notify()
 
     def _conduct(self) -> None:
-        quiet = Quiet()
+        quiet, asleep = Quiet(), dict[int, int]()
         while True:
             turn = self._next_ready()
             # Whoever went last gets as far as it can first, as it did while the next result was still on its way.
-            quiet.wait()
-            with self._changed:
+            # A thread that was at rest while it waited for its turn stays so until then.
+            blocked = self._blocked.copy()
+            asleep = blocked if quiet.wait({asleep[tick] for tick in asleep.keys() & blocked.keys()}) else {}
+            with self._lock:
                 wake = self._waiters.pop(turn.tick, None)
                 self._pass(turn.tick)
             if wake:
@@ -157,7 +166,7 @@ class Turns:
     def _next_ready(self) -> Turn:
         seen, since, idle = None, 0.0, 0.0
         while True:
-            with self._changed:
+            with self._lock:
                 turn = self._turns[self._at]
                 if turn.tick in self._waiters:
                     return turn
@@ -165,7 +174,11 @@ class Turns:
                     self._changed.wait()
                     seen = None
                     continue
-                if self._changed.wait(_POLL):
+                if (
+                    self._changed.wait(_POLL)
+                    or turn is not self._turns[self._at]
+                    or not (self._waiters or self._parked)
+                ):
                     continue
                 parked = max(self._parked.values(), default=0.0)
             now = monotonic()

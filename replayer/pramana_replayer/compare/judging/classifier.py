@@ -4,7 +4,7 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, zip_longest
+from itertools import zip_longest
 
 from pramana_proto.words import Kind
 from pramana_replayer.compare.judging.acts import NEVER, RESULT, Act, Run
@@ -152,7 +152,7 @@ def _in_order(pairs: Sequence[Pair], recorded: Order) -> list[Pair]:
     def place(pair: Pair) -> tuple[int, int]:
         if pair.new:
             return pair.new.start, NEVER
-        later = islice(both, bisect(both, pair.act.start, key=lambda two: two[0].start), None)
+        later = (both[at] for at in range(bisect(both, pair.act.start, key=lambda two: two[0].start), len(both)))
         return next((new.start for old, new in later if recorded.leads_to(pair.act, old)), NEVER), pair.act.start
 
     return sorted(pairs, key=place)

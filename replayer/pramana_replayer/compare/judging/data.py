@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+import orjson
+
 from pramana_proto.values import plain
 from pramana_replayer.compare.outcomes import Change, How
 
@@ -21,6 +23,7 @@ _INCIDENTAL = re.compile(
     r"|response_metadata|model(_name)?|provider_\w+|system_fingerprint|service_tier|signature|encrypted_content"
 )
 _LONG_ID = 8
+_SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +74,7 @@ def _without_incidentals(fields: dict[str, Any]) -> dict[str, Any]:
 
 def key_of(data: Any) -> str:
     """Equal for equal data only. Python's own equality has True equal to 1."""
-    return json.dumps(data, sort_keys=True, default=lambda exact: {"$": exact.key})
+    return orjson.dumps(data, lambda exact: {"$": exact.key}, _SORTED).decode()
 
 
 def shown(data: Any) -> Any:

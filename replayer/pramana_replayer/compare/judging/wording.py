@@ -1,5 +1,6 @@
 """Parts a value into what it decides and how it is worded."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -69,4 +70,4 @@ def short_name(tool: str) -> str:
 
 
 def _text(data: Any) -> str:
-    return data if isinstance(data, str) else key_of(shown(data))
+    return data if isinstance(data, str) else json.dumps(shown(data), sort_keys=True)

@@ -2,41 +2,43 @@
 
 import asyncio
 import threading
-import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Awaitable, Callable, Generator, Iterator
+from concurrent import futures
+from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pramana.context import Place, current
 from pramana.seam import Call
 from pramana_replayer.compare.live.sandbox import SENDING
 
 T = TypeVar("T")
-# Seconds to sleep, a request to send through the agent's client, or a function that blocks. Both of those give a reply.
-Effect = float | bytes | Callable[[], bytes]
+
+
+class Pause(NamedTuple):
+    seconds: float
+    until: Future[None] | None = None  # which cuts it short
+
+
+# A request to send through the agent's client and a function that blocks both give a reply.
+Effect = Pause | bytes | Callable[[], bytes]
 Steps = Generator[Effect, Any, T]  # closed early if the agent cancels its call
 
 
 def perform(steps: Steps[T], call: Call) -> T:
-    with closing(steps):
-        given = None
-        while True:
-            try:
-                effect = steps.send(given)
-            except StopIteration as stop:
-                return stop.value  # type: ignore[no-any-return]
-            with _inside(call.place):
-                if isinstance(effect, float):
-                    time.sleep(effect)
-                elif isinstance(effect, bytes):
-                    assert call.exchange is not None
-                    given = call.exchange.send(effect)
-                else:
-                    given = effect()
+    try:
+        _drive(steps, call, _blocking).send(None)
+    except StopIteration as stop:
+        return stop.value  # type: ignore[no-any-return]
+    raise AssertionError("a blocking effect never gives way")
 
 
 async def aperform(steps: Steps[T], call: Call) -> T:
+    return await _drive(steps, call, _awaiting)
+
+
+async def _drive(steps: Steps[T], call: Call, do: Callable[[Effect, Call], Awaitable[Any]]) -> T:
     with closing(steps):
         given = None
         while True:
@@ -45,12 +47,24 @@ async def aperform(steps: Steps[T], call: Call) -> T:
             except StopIteration as stop:
                 return stop.value  # type: ignore[no-any-return]
             with _inside(call.place):
-                if isinstance(effect, float):
-                    await asyncio.sleep(effect)
-                elif isinstance(effect, bytes):
-                    given = await _asend(call, effect)
-                else:
-                    given = await asyncio.to_thread(effect)
+                given = await do(effect, call)
+
+
+async def _blocking(effect: Effect, call: Call) -> object:
+    if isinstance(effect, Pause):
+        return futures.wait([effect.until or Future()], effect.seconds)
+    if isinstance(effect, bytes):
+        assert call.exchange is not None
+        return call.exchange.send(effect)
+    return effect()
+
+
+async def _awaiting(effect: Effect, call: Call) -> object:
+    if isinstance(effect, Pause):
+        if effect.until is None:
+            return await asyncio.sleep(effect.seconds)
+        return await asyncio.wait([asyncio.wrap_future(effect.until)], timeout=effect.seconds)
+    return await (_asend(call, effect) if isinstance(effect, bytes) else asyncio.to_thread(effect))
 
 
 async def _asend(call: Call, request: bytes) -> bytes:

@@ -16,7 +16,7 @@ from pramana_replayer.compare.judging import acts
 from pramana_replayer.compare.judging.acts import Act
 from pramana_replayer.compare.judging.turn_alignment import Judgement
 from pramana_replayer.compare.live import control
-from pramana_replayer.compare.live.effects import Effect, Steps
+from pramana_replayer.compare.live.effects import Effect, Pause, Steps
 from pramana_replayer.compare.live.live_run import LiveRun, data_of
 from pramana_replayer.compare.live.restating import restated
 from pramana_replayer.compare.outcomes import Control, Spend, Verdict
@@ -122,7 +122,7 @@ class ModelCalls:
         for pause in (0.0, *_CONTROL_PAUSES):
             if not self._allowance.take():
                 break
-            yield pause
+            yield Pause(pause)
             payload = self._kept((yield way))
             reply = Act(0, old.kind, old.name, 0)
             acts.ended(reply, Record(form=Form.HTTP), request.pack(), payload, self._live.ignored)

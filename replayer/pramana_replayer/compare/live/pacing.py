@@ -5,18 +5,27 @@ Otherwise a faster reply would reorder whatever the lanes share, such as a list 
 
 import asyncio
 import threading
+from bisect import insort
 from collections import OrderedDict
 from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
 from time import monotonic, sleep
 
 from pramana.seam import Wait
 from pramana_replayer.compare.judging.acts import CANCELLED, Act
 from pramana_replayer.compare.judging.order import Order
-from pramana_replayer.compare.live.effects import Steps
+from pramana_replayer.compare.live.effects import Pause, Steps
 
 _POLL, _HEAD_START = 0.002, 0.005
 _IDLE = 0.5  # with no call under way for this long, the step that is waited for is not coming
 _LONGEST = 30.0  # the agent's own timeouts keep running meanwhile
+
+
+@dataclass(slots=True, eq=False)
+class _Waiter:
+    end: int  # of its recorded step
+    woken: Future[None] | None = None
 
 
 class Pacing:
@@ -24,23 +33,39 @@ class Pacing:
         self._order = Order(recorded)
         delivered = (act for act in recorded if act.error_kind != CANCELLED and not act.entered)
         self._pending = OrderedDict.fromkeys(sorted(delivered, key=lambda act: act.end))
-        self._places = {act: place for place, act in enumerate(self._pending)}
+        self._waiters: list[_Waiter] = []  # the one that is due first is last
         self._lock = threading.Lock()
         self._latest, self._latest_lane = monotonic(), ""
         self.under_way: set[Act] = set()  # live steps that are being performed
 
     def turn_of(self, old: Act) -> Steps[None]:
-        began = monotonic()
-        while (ahead := self._ahead(old)) and self._is_worth_waiting(began):
-            # Those further back look less often, or a thousand lanes would spend all their time looking.
-            places_back = self._places.get(old, 0) - self._places[ahead]
-            yield min(max(_POLL, places_back * _POLL / 2), _IDLE / 2)
-        waited = monotonic() - began > _POLL
-        while ahead:
+        began, waited = monotonic(), bool(self._ahead(old))
+        if waited:
+            yield from self._wait(old, began)
+        while ahead := self._ahead(old):
             self.passed(ahead)
-            ahead = self._ahead(old)
-        if (waited or self._latest_lane not in ("", old.lane)) and monotonic() < self._latest + _HEAD_START:
-            yield _HEAD_START  # for the lane that went just before, to act on its result
+        if waited or self._latest_lane not in ("", old.lane):
+            # For the lane that went just before, to act on its result. Thousands cannot each wait that long.
+            head_start = min(_HEAD_START, _IDLE / (len(self._waiters) + 1))
+            if monotonic() < self._latest + _HEAD_START:
+                yield Pause(head_start)
+
+    def _wait(self, old: Act, began: float) -> Steps[None]:
+        """Only the lane that is due first watches the clock. Each of the others is woken when it becomes that one."""
+        waiter = _Waiter(old.end)
+        with self._lock:
+            insort(self._waiters, waiter, key=lambda one: -one.end)
+        try:
+            while True:
+                with self._lock:
+                    waiter.woken = woken = Future[None]()
+                    is_first = self._waiters[-1] is waiter
+                if not (self._ahead(old) and self._is_worth_waiting(began)):
+                    return
+                yield Pause(_IDLE / 10 if is_first else began + _LONGEST - monotonic(), woken)
+        finally:
+            with self._lock:
+                self._waiters.pop() if self._waiters[-1] is waiter else self._waiters.remove(waiter)
 
     def is_behind(self, since: float) -> bool:
         return bool(self._pending) and self._is_worth_waiting(since)
@@ -51,6 +76,8 @@ class Pacing:
             if old:
                 self._pending.pop(old, None)
                 self._latest_lane = old.lane
+            if self._waiters and (woken := self._waiters[-1].woken) and not woken.done():
+                woken.set_result(None)
 
     def _is_worth_waiting(self, since: float) -> bool:
         if self.under_way:

@@ -10,7 +10,7 @@ from pramana_proto.words import Form, Kind
 from pramana_proto.words import Outcome as Ending
 from pramana_replayer.compare.judging.acts import NEVER, Act
 from pramana_replayer.compare.judging.data import with_ids
-from pramana_replayer.compare.live.effects import Steps, aperform, perform
+from pramana_replayer.compare.live.effects import Pause, Steps, aperform, perform
 from pramana_replayer.compare.live.live_run import LiveRun
 
 _NOT_TIMEOUTS = ("wait sleep", "wait finish", "wait disconnect")
@@ -84,11 +84,11 @@ class Served(Ticket):
             self.mismatch("it was read further than in the recording, which stopped here")
         try:
             if self.outcome == Ending.CANCELLED:
-                yield self._seconds + _PATIENCE
+                yield Pause(self._seconds + _PATIENCE)
                 live.stop(f"{self._call.name} was cancelled in the recording, so there is no result to serve")
             if self._slowly:
                 live.pacing.under_way.add(self._act)
-                yield self._seconds
+                yield Pause(self._seconds)
                 live.pacing.under_way.discard(self._act)
             if in_turn:
                 yield from live.pacing.turn_of(self._old)
