@@ -193,3 +193,26 @@ def test_a_crash_that_happens_again_is_exact(project):
     assert project.replay().verdicts == ["exact"]
     project.edit("agent.py", "missing", "other")
     assert project.replay(expect=1).verdicts == ["diverged"]
+
+
+def test_every_report_names_what_could_be_compared_only_by_its_type(project):
+    project.write(
+        "agent.py",
+        """
+        import threading, pramana
+        @pramana.tool
+        def save(name, guard, rows): pass
+        @pramana.run
+        def handle():
+            save("opaque", threading.Lock(), [{"items": (n for n in ())}] * 2)
+            return {"rest": (n for n in ())}
+        if __name__ == "__main__": handle(), handle()
+        """,
+    )
+    project.record()
+    names = ["save.guard (lock)", "save.rows[].items (generator)", "result.rest (generator)"]
+    files = [f"report.{ending}" for ending in ("md", "xml", "html", "json")]
+    for command, refs in (("replay", "last"), ("replay", "--all"), ("model-diff", "--all")):
+        done = project.pramana(command, refs, *(f"--report={file}" for file in files), "--entry", "agent:handle")
+        for text in (done.stderr, *((project.path / file).read_text() for file in files)):
+            assert [name in text for name in (*names, "save.name")] == [True, True, True, False], (command, text)

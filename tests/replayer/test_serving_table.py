@@ -3,9 +3,12 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pramana.context import Place
+from pramana.seam import Call, Captured
 from pramana_proto.reads import Site
 from pramana_proto.trace import read_trace
-from pramana_replayer.replay.serving_table import Asked, Match, ServingTable, visible_steps
+from pramana_replayer.replay.expected import Expected, expected_steps
+from pramana_replayer.replay.serving_table import ServingTable
 from support.traces import TraceBuilder, value
 
 calls = st.tuples(st.sampled_from(["balance", "withdraw"]), st.sampled_from([1, 1.0, True, "1", 2]))
@@ -15,11 +18,11 @@ def table_of(recorded):
     built = TraceBuilder()
     for lane, (name, amount) in recorded:
         built.tool(name, {"amount": amount}, None, lane=lane)
-    return ServingTable(visible_steps(read_trace(built.id, built.close().entries)))
+    return ServingTable(expected_steps(read_trace(built.id, built.close().entries)))
 
 
 def asked(call, function="handle"):
-    return Asked("", "tool", call[0], "", "value", "", Site("agent", function), value({"amount": call[1]}))
+    return Call("tool", call[0], Place(None, None), Site("agent", function), Captured(value({"amount": call[1]})))
 
 
 @given(st.lists(calls, max_size=6), st.lists(calls, max_size=6), st.sampled_from(["handle", "renamed"]))
@@ -27,10 +30,10 @@ def test_one_lane_is_served_exactly_as_far_as_it_follows_the_recording(recorded,
     table = table_of([("main", call) for call in recorded])
     for number, call in enumerate(live):
         found = table.claim(asked(call, function), "main")
-        assert isinstance(found, Match) == (repr(recorded[number : number + 1]) == repr([call]))
-        if not isinstance(found, Match):
+        assert isinstance(found, Expected) == (repr(recorded[number : number + 1]) == repr([call]))
+        if not isinstance(found, Expected):
             break
-        assert (found.step.number, found.moved) == (number + 1, function == "renamed")
+        assert (found.number, found.epoch) == (number + 1, number + 1)
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), calls), max_size=9), st.randoms(use_true_random=False))

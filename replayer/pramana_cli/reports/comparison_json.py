@@ -18,6 +18,7 @@ def pieces(comparison: Comparison) -> Iterator[str]:
         "groups": [_group(group) for group in totals.groups],
         "noise": [_group(group) for group in totals.noise],
         "not_exercised": dict(totals.not_exercised),
+        "unchecked": dict(totals.unchecked),
         "blocked": dict(totals.blocked),
         "spent": to_json({"recorded": totals.recorded, "live": totals.live, "control": totals.control}),
     }

@@ -30,5 +30,6 @@ def _case(trace: TraceComparison, kind: str) -> Case:
     said += [line for prose in trace.prose[:MOST_PROSE] for line in prose_lines(trace.id, prose)]
     said += [one_line(f"not compared: {trace.problem}", 400)] * bool(trace.problem)
     said += [one_line(f"not exercised: {call}") for call in dict.fromkeys(trace.not_exercised)]
+    said += [one_line(f"compared only by type: {name}") for name in trace.unchecked]
     said += [one_line(f"refused: {connection}") for connection in trace.blocked]
     return Case(trace.id, trace.name, kind, trace.problem if kind == "error" else titles, detail, said)

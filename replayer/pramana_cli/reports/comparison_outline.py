@@ -76,6 +76,9 @@ def sections(comparison: Comparison) -> Iterator[Section]:
         advice = "To compare the calls inside a tool, declare it with enter=True and record again."
         lines = [*_listed(totals.not_exercised, "call"), advice]
         yield Section("", "Not exercised", lines, "trouble")
+    if totals.unchecked:
+        lines = [*_listed(totals.unchecked, "trace"), "These cannot be recorded: pass what identifies them as well."]
+        yield Section("", "Compared only by type", lines, "trouble")
     if totals.blocked:
         advice = "Wrap the caller in @pramana.tool and record again, or let it through with --allow-host."
         yield Section(

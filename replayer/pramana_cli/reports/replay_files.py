@@ -32,6 +32,8 @@ def _markdown(results: Results) -> Iterator[str]:
     head = f"## Pramana replay: {replay_report.headline(results)}\n"
     if causes := results.causes.most_common(_MOST_CAUSES):
         head += "\n" + "".join(f"- {count:,} at {markup.code(one_line(text, 300))}\n" for text, count in causes)
+    if unchecked := replay_report.unchecked(results)[:_MOST_CAUSES]:
+        head += "\n" + markup.fenced(unchecked)
     worst_first = filter(results.counts.get, (Verdict.DIVERGED, Verdict.INCOMPLETE, Verdict.EQUIVALENT))
     shown = (replayed for verdict in worst_first for replayed in results if replayed.verdict is verdict)
     return markup.markdown_comment(head, ("\n" + markup.fenced(replay_report.lines(replayed)) for replayed in shown))

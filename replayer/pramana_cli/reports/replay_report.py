@@ -25,6 +25,7 @@ def lines(replayed: Replayed) -> list[str]:
         said += [f"{word} at {', '.join(filter(None, (site, decision)))}"] * bool(site or decision)
         said += [f"  {describe(divergence)}" for divergence in found]
     said += [f"  {drift}" for drift in replayed.drifts]
+    said += [f"  compared only by type: {name}" for name in replayed.unchecked]
     said += [f"  blocked a connection to {host}" for host in replayed.blocked]
     return [one_line(line, 2 * _WIDTH + 200) for line in (*said, *replayed.notes)]
 
@@ -48,7 +49,12 @@ def headline(results: Results) -> str:
 
 def summary(results: Results) -> list[str]:
     causes = [f"{count:7,}  {one_line(text, _WIDTH)}" for text, count in results.causes.most_common(_MOST_CAUSES)]
-    return [headline(results), *causes]
+    return [headline(results), *causes, *unchecked(results)]
+
+
+def unchecked(results: Results) -> list[str]:
+    found = results.unchecked.most_common()
+    return [one_line(f"compared only by type in {counted(count, 'trace')}: {name}", _WIDTH) for name, count in found]
 
 
 def remedies(baselines: Iterable[str], target: Target) -> list[str]:

@@ -23,8 +23,9 @@ from pramana_proto.trace import Trace
 from pramana_proto.words import IMPORT_LANE, Outcome, RunKind
 from pramana_replayer.child import certificates, databases
 from pramana_replayer.jobs.job import LEARN, Job
+from pramana_replayer.replay.expected import Expected, expected_steps
 from pramana_replayer.replay.read_table import ReadTable, decoded
-from pramana_replayer.replay.serving_table import Asked, Match, ServingTable, visible_steps
+from pramana_replayer.replay.serving_table import ServingTable
 
 if TYPE_CHECKING:
     from pramana_replayer.preloading.learner import Learner
@@ -129,7 +130,7 @@ class JobDriver(Driver):
         self.any_function = False  # the next function run is the one, whatever its name
         self.found = False
         self._imports = ReadTable(self.trace, lambda _: None)
-        self._prelude = ServingTable(visible_steps(job.trace(job.prelude)) if job.prelude else ())
+        self._prelude = ServingTable(expected_steps(job.trace(job.prelude)) if job.prelude else ())
 
     def start(self, tools: str, runs: str) -> None:
         startup.install(tools, runs)
@@ -177,10 +178,10 @@ class Bystander(Mode):
     def begin(self, call: Call) -> Ticket:
         if call.nested_run or call.enter:
             return Ticket()
-        found = self._prelude.claim(Asked.of(call), call.place.lane.id, concurrent=True) if call.input.data else None
-        if isinstance(found, Match) and found.step.output and found.step.end:
+        found = self._prelude.claim(call, call.place.lane.id, concurrent=True) if call.input.data else None
+        if isinstance(found, Expected) and found.step.output:
             ticket = Ticket()
-            ticket.live, ticket.payload, ticket.outcome = False, found.step.output.bytes(), found.step.end.outcome
+            ticket.live, ticket.payload, ticket.outcome = False, found.step.output.bytes(), found.outcome
             return ticket
         if ":child-" in self._opening.link:
             self._driver.refuse(call, "it is in a child process that took no step in the recording")

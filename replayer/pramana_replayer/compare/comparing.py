@@ -149,6 +149,7 @@ def _joined(trace_id: str, parts: list[TraceComparison], problem: str) -> TraceC
             whole,
             **{name: getattr(whole, name) + getattr(part, name) for name in added},
             counts={outcome: count + part.counts[outcome] for outcome, count in whole.counts.items()},
+            unchecked=tuple(dict.fromkeys(whole.unchecked + part.unchecked)),
             problem=whole.problem or part.problem,
         )
     return whole

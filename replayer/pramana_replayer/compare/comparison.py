@@ -59,6 +59,7 @@ class Totals:
     noise: list[Group] = field(default_factory=list)
     problems: Counter[str] = field(default_factory=Counter)  # traces by reason
     not_exercised: Counter[str] = field(default_factory=Counter)
+    unchecked: Counter[str] = field(default_factory=Counter)  # traces, by argument
     blocked: Counter[str] = field(default_factory=Counter)
     networks: Counter[str] = field(default_factory=Counter)
     prose: int = 0
@@ -108,6 +109,7 @@ def _add(totals: Totals, trace: TraceComparison) -> None:
     totals.problems.update(filter(None, [trace.problem]))
     totals.networks.update(filter(None, [trace.network]))
     totals.not_exercised.update(trace.not_exercised)
+    totals.unchecked.update(trace.unchecked)
     totals.blocked.update(trace.blocked)
     totals.recorded += trace.recorded
     totals.live += trace.live

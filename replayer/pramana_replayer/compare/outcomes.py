@@ -126,6 +126,7 @@ class TraceComparison:
     problem: str = ""  # why the trace, or a part that the change touches, went uncompared
     agent_failed: bool = False  # the command made none of the recorded calls
     not_exercised: tuple[str, ...] = ()  # one entry for each model call inside a tool that was served whole
+    unchecked: tuple[str, ...] = ()  # arguments and results that could not be recorded, and so not compared
     blocked: tuple[str, ...] = ()  # connections that the sandbox refused
     network: str = ""  # how the network was closed; empty if it was open
     recorded: Spend = Spend()

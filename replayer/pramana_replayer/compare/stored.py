@@ -46,6 +46,7 @@ def without_content(trace: TraceComparison) -> TraceComparison:
         prose=(),
         steps=(),
         problem=trace.problem and "not compared in full",
+        unchecked=(),
         blocked=(),
     )
 

@@ -1,8 +1,9 @@
 """Where two values differ."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
@@ -12,6 +13,7 @@ import orjson
 from pramana_proto.http import Request
 from pramana_proto.values import plain
 from pramana_proto.words import Form, Kind
+from pramana_replayer.replay.verdicts import Divergence
 
 ABSENT = {"$": "absent", "v": "<absent>"}
 _INCIDENTAL = ("order", "given", "bases")  # keys of a tagged value that are not part of it
@@ -80,11 +82,43 @@ def input_of(kind: str, form: str, model: str, payload: bytes) -> Any:
         body = request.body.decode(errors="backslashreplace")
     url = urlsplit(request.url)
     place = {"model": model} if kind == Kind.MODEL else {"path": url.path}
-    rest = {"(query)": sorted(map(list, parse_qsl(url.query))), "(headers)": request.headers}
+    rest = {"(query)": sorted(map(list, parse_qsl(url.query, keep_blank_values=True))), "(headers)": request.headers}
     return place | (body if isinstance(body, dict) and "$" not in body else {"body": body}) | rest
 
 
-def shown(difference: Difference) -> tuple[Any, Any]:
+def unrecorded_in(subject: str, payload: bytes | None) -> dict[str, None]:
+    """The parts of a payload of values of which only the type is known, as in "save.rows[].file (BufferedReader)".
+
+    One for each type within each argument.
+    """
+    if not payload or payload.find(b'"opaque"') < 0:
+        return {}
+    found: dict[tuple[str, str], str] = {}
+    for argument, tree in orjson.loads(payload).items():
+        own = f"{subject}.{argument}" if (subject, argument) != ("result", "value") else subject
+        for path, name in _opaque(tree, own):
+            found.setdefault((argument, name), f"{path} ({name})")
+    return dict.fromkeys(found.values())
+
+
+def _opaque(tree: Any, path: str) -> Iterator[tuple[str, str]]:
+    if isinstance(tree, list):
+        for item in tree:
+            yield from _opaque(item, f"{path}[]")
+    elif isinstance(tree, dict) and tree.get("$") == "opaque":
+        yield path, str(tree.get("type")).rpartition(":")[2]
+    elif isinstance(tree, dict) and tree.get("$") != "error":  # of which only the text is compared
+        for key, item in tree.items():
+            yield from _opaque(item, path if "$" in tree else f"{path}.{key}")
+
+
+def explained(divergence: Divergence, found: Iterable[Difference]) -> list[Divergence]:
+    """One for each difference, or else the divergence as it is."""
+    pairs = ((difference.path, *_shown(difference)) for difference in found)
+    return [replace(divergence, path=path, old=old, new=new) for path, old, new in pairs] or [divergence]
+
+
+def _shown(difference: Difference) -> tuple[Any, Any]:
     """Old and new for people: long texts are cut to where they part, and types are named if only they differ."""
     old, new = plain(difference.old), plain(difference.new)
     if isinstance(old, str) and isinstance(new, str) and old != new:

@@ -4,7 +4,6 @@ import asyncio
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice
 from typing import Any, NoReturn
 
 import orjson
@@ -13,14 +12,16 @@ from pramana.capture import served_tree
 from pramana.context import Lane, Run
 from pramana.seam import Call, Captured, Mode, Source, Ticket, Wait
 from pramana_proto.reads import Site
-from pramana_proto.trace import Step, Trace, site_of
-from pramana_proto.words import Kind, Outcome, RunKind, Status
-from pramana_replayer.replay.differences import Difference, differences, shown, within_json
+from pramana_proto.trace import Step, Trace
+from pramana_proto.words import Form, Kind, Outcome, Status
+from pramana_replayer.replay.differences import explained, unrecorded_in
+from pramana_replayer.replay.endings import ended_early, other_result
+from pramana_replayer.replay.expected import Expected, expected_steps, label
 from pramana_replayer.replay.obstacles import why_incomplete
 from pramana_replayer.replay.positions import Positions
 from pramana_replayer.replay.read_table import ReadTable
-from pramana_replayer.replay.served import Entered, Served, ServedWait, delivered_marks
-from pramana_replayer.replay.serving_table import Asked, Match, Miss, ServingTable, label, visible_steps
+from pramana_replayer.replay.served import Entered, Served, ServedWait
+from pramana_replayer.replay.serving_table import Miss, ServingTable
 from pramana_replayer.replay.turns import LAST, Turn, Turns
 from pramana_replayer.replay.verdicts import Divergence, Replayed, Verdict
 
@@ -46,18 +47,17 @@ class Replay(Mode):
         self._printed: list[str] = []
         self._served = self._redacted = 0
         self._verdict: Replayed | None = None
-        self._unrecorded: Divergence | None = None  # a call that is held in case its lane is cut off, as it once was
+        self._held: Divergence | None = None  # a call that is held in case its lane is cut off, as it once was
         self._timers: dict[Lane, list[ServedWait]] = {}
         self.reading: set[Served] = set()  # generators that have not reached their end
-        steps = visible_steps(trace)
+        self._unchecked: dict[str, None] = {}
+        steps = expected_steps(trace)
         self._first_gap = min((gap.seq for gap in trace.gaps), default=trace.count)
         self._table = ServingTable(steps)
         self._reads = ReadTable(trace, self._drift)
-        self._positions = Positions([*(step.start.lane for step in steps), *(read.lane for read in trace.reads)])
-        receives = [step.end.link for step in steps if step.end and step.start.kind == Kind.MESSAGE]
-        sends = {f"{trace.id}:{step.number}" for step in steps if step.start.kind == Kind.MESSAGE}
-        self._within_run = sends.intersection(receives)  # messages with both ends here
-        self.turns = Turns(self._recorded_turns(steps), self._stuck)
+        self._positions = Positions([*(one.lane for one in steps), *(read.lane for read in trace.reads)])
+        self._performed = _performed(trace, steps)
+        self.turns = Turns(_recorded_turns(trace, steps, self._reads), self._stuck)
 
     def begin(self, call: Call) -> Ticket:
         found = self._claim(call)
@@ -132,127 +132,108 @@ class Replay(Mode):
         """Whether the recording has this lane cancelled, at its next step or after its last."""
         recorded = self._positions.of(lane)[0]
         following = self._table.next_in(recorded)
-        return recorded in self._reads.cut_off or bool(
-            following and following.end and following.end.outcome == "cancelled"
-        )
+        cancelled = following and following.step.end and following.outcome == Outcome.CANCELLED
+        return recorded in self._reads.cut_off or bool(cancelled)
 
     def _claim(self, call: Call) -> Ticket | None:
         """None if the recording has this lane cut off before it got so far."""
-        lane, what = call.place.lane, f"{call.kind} {call.name}"
         with self._lock:
             if self._verdict:
                 self._halt(self._verdict)
             if call.input.data is None:
-                self.stop(Divergence(call.input.gap, str(call.site), what), lacking=True)
-            position = self._positions.of(lane)
-            found = self._table.claim(Asked.of(call), position[0], concurrent=bool(self._run.lanes))
+                self.stop(_at(call, call.input.gap), lacking=True)
+            position = self._positions.of(call.place.lane)
+            found = self._table.claim(call, position[0], concurrent=bool(self._run.lanes))
             if isinstance(found, Miss):
                 if position[0] in self._reads.cut_off and self._table.next_in(position[0]) is None:
-                    self._unrecorded = Divergence("the recording has no further step here", str(call.site), what)
+                    self._held = _at(call, "the recording has no further step here")
                     return None
                 beyond = found.expected is None or found.expected.start.seq > self._first_gap
-                self.stop(*_explained(found.reason, found.differences, str(call.site), what), lacking=beyond)
-            for number in self._reads.waits_at(position):
-                if end := self._reads.wait_ends.get(number):
-                    self.turns.passed(end.mark)
+                self.stop(*explained(_at(call, found.reason), found.differences), lacking=beyond)
+            if self._reads.wait_ends:
+                self.turns.passed(*self._reads.skipped_waits(position))
             return self._ticket(call, found)
 
-    def _ticket(self, call: Call, found: Match) -> Ticket:
-        step, lane = found.step, call.place.lane
-        link = step.end.link if step.end else ""
-        performed = step.start.enter or bool(self._within_run & {link, f"{self.trace_id}:{step.number}"})
-        if not (performed and step.start.seq < self._first_gap) and (
-            step.end is None or step.end.seq > self._first_gap
-        ):
-            self.stop(Divergence("the recording does not have its end", str(call.site), label(step)), lacking=True)
-        if step.start.enter != call.enter and call.kind is Kind.TOOL:
-            self.stop(Divergence(f"it was recorded with enter={step.start.enter}", str(call.site), label(step)))
-        if found.moved:
+    def _ticket(self, call: Call, found: Expected) -> Ticket:
+        step, lane, performed = found.step, call.place.lane, found in self._performed
+        last = step.start if performed else step.end  # the last of its records that is needed
+        if last is None or last.seq > self._first_gap:
+            self.stop(_at(call, "the recording does not have its end"), lacking=True)
+        if found.enter != call.enter and call.kind is Kind.TOOL:
+            self.stop(_at(call, f"it was recorded with enter={found.enter}"))
+        if found.site != call.site.identity:
             self._drift(f"{label(step)} moved from {step.site} to {call.site}")
-        self._positions.move(lane, (step.start.lane, found.epoch))
-        self._served, self._redacted = self._served + 1, self._redacted + step.start.redacted
+        if call.form == Form.VALUE:
+            self._unchecked |= unrecorded_in(call.name, call.input.data)
+        self._positions.move(lane, (found.lane, found.epoch))
+        self._served, self._redacted = self._served + 1, self._redacted + found.redacted
         lane.epoch, lane.active, lane.backing_off = lane.epoch + 1, True, False
-        return (Entered if performed else Served)(self, step, lane, str(call.site))
+        return (Entered if performed else Served)(self, found, call)
 
     async def _let_timers_fire(self, lane: Lane) -> None:
         """A timeout that struck before the lane had got to its next step must do so again."""
         if lane not in self._timers:
             return
         following = self._table.next_in(self._positions.of(lane)[0])
-        start = following.start.marks[0] if following else LAST
+        start = following.begins if following else LAST
         timers = self._timers.pop(lane, [])
         self._timers[lane] = [timer for timer in timers if timer.mark > start]
         for timer in timers:
             if timer.mark < start:
                 await timer.await_fired()
 
-    def _recorded_turns(self, steps: list[Step]) -> list[Turn]:
-        turns = [Turn(end.mark // 4) for end in self._reads.wait_ends.values()]
-        previous: dict[str, int] = {}
-        for step in steps:
-            start = step.start
-            delay = (start.time_ns - previous.get(start.lane, self._trace.open.time_ns)) / 1e9
-            turns.append(Turn(start.marks[0] // 4, step, min(max(delay, 0), 60)))
-            turns += [Turn(mark // 4, step) for mark in delivered_marks(step)]
-            previous[start.lane] = (step.end or start).time_ns
-        return turns
-
     def _stuck(self, step: Step | None) -> None:
         if step is None:
             reason = "a call that the recording has cancelled was not cancelled"
-            self.stop(self._unrecorded or Divergence(reason), lacking=True)
+            self.stop(self._held or Divergence(reason), lacking=True)
         reason = (
             "the recording has this before what the agent is waiting for: the code changed, or a race went otherwise"
         )
         self.stop(Divergence(reason, str(step.site), label(step)), lacking=step.start.seq > self._first_gap)
 
     def _judge(self, outcome: Outcome, result: Captured, detail: str) -> Replayed:
-        trace, now = self._trace, orjson.loads(result.data or b"{}")
+        trace = self._trace
         if left := [step for step in self._table.unserved() if step.start.seq < self._first_gap]:
-            how = f"raised {detail}" if outcome is Outcome.RAISED else _ending(trace, now)
-            more = f" and {len(left) - 1} more" if len(left) > 1 else ""
-            reason = f"the run {how} without this recorded step{more}"
-            return self._result(Verdict.DIVERGED, Divergence(reason, str(left[0].site), label(left[0])))
-        if trace.status is not Status.COMPLETE or trace.result is None or trace.close is None:
+            return self._result(Verdict.DIVERGED, ended_early(trace, left, outcome, result, detail))
+        if trace.status is not Status.COMPLETE or trace.result is None:
             return self._incomplete()
         if unread := next((ticket for ticket in self.reading if ticket.has_more), None):
             return self._result(Verdict.DIVERGED, unread.divergence("the recording read more of it"))
-        recorded = dict(trace.result)
-        if "stdout" in now:
-            now["stdout"] = "".join(self._printed) + now["stdout"]
-        if self._ignore_output:
-            now["stdout"] = recorded["stdout"] = ""
-        found = tuple(
-            islice(differences(_named(recorded, trace), _named(now, trace), embedded=trace.close.redacted), 5)
-        )
-        if found or outcome != trace.close.outcome:
-            site = str(site_of(trace.open)) if trace.open.function else ""
-            return self._result(Verdict.DIVERGED, *_explained("it differs", within_json(found), site, "the result"))
+        self._unchecked |= unrecorded_in("result", result.data)
+        if found := other_result(trace, outcome, result, None if self._ignore_output else "".join(self._printed)):
+            return self._result(Verdict.DIVERGED, *found)
         return self._result(Verdict.EQUIVALENT if self._drifts else Verdict.EXACT)
 
     def _incomplete(self) -> Replayed:
         return replace(self._result(Verdict.INCOMPLETE), divergences=why_incomplete(self._trace))
 
     def _result(self, verdict: Verdict, *divergences: Divergence) -> Replayed:
-        name, drifts = self._trace.open.name, tuple(self._drifts)
-        return Replayed(self.trace_id, verdict, name, divergences, drifts, (), self._served, self._redacted)
+        found = Replayed(self.trace_id, verdict, self._trace.open.name, divergences, tuple(self._drifts))
+        return replace(found, served=self._served, redacted_matches=self._redacted, unchecked=tuple(self._unchecked))
 
     def _drift(self, text: str) -> None:
         if len(self._drifts) < _MOST_DRIFTS:
             self._drifts[text] = None
 
 
-def _ending(trace: Trace, result: dict[str, Any]) -> str:
-    response = result.get("value") if trace.open.kind in (RunKind.ASGI, RunKind.WSGI) else None
-    return f"answered with status {response.get('status')}" if isinstance(response, dict) else "ended"
+def _at(call: Call, reason: str) -> Divergence:
+    return Divergence(reason, str(call.site), f"{call.kind} {call.name}")
 
 
-def _named(result: dict[str, Any], trace: Trace) -> dict[str, Any]:
-    name = "result" if trace.open.kind in (RunKind.FUNCTION, RunKind.ASGI, RunKind.WSGI) else "exit code"
-    return {name if key == "value" else key: value for key, value in result.items()}
+def _performed(trace: Trace, steps: list[Expected]) -> set[Expected]:
+    """Tools with `enter`, and messages with both ends in the run."""
+    messages = {f"{trace.id}:{one.number}": one for one in steps if one.step.start.kind == Kind.MESSAGE}
+    ends = {end for one in messages.values() if one.link in messages for end in (one, messages[one.link])}
+    return ends | {one for one in steps if one.enter}
 
 
-def _explained(reason: str, found: tuple[Difference, ...], site: str, decision: str) -> list[Divergence]:
-    return [Divergence(reason, site, decision, d.path, *shown(d)) for d in found] or [
-        Divergence(reason, site, decision)
-    ]
+def _recorded_turns(trace: Trace, steps: list[Expected], reads: ReadTable) -> list[Turn]:
+    turns = [Turn(end.mark // 4) for end in reads.wait_ends.values()]
+    previous: dict[str, int] = {}
+    for one in steps:
+        step = one.step
+        delay = (step.start.time_ns - previous.get(one.lane, trace.open.time_ns)) / 1e9
+        turns.append(Turn(one.begins // 4, step, min(max(delay, 0), 60)))
+        turns += [Turn(mark // 4, step) for mark in one.delivered]
+        previous[one.lane] = (step.end or step.start).time_ns
+    return turns

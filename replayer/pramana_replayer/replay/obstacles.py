@@ -3,7 +3,7 @@
 from pramana_proto.trace import Trace
 from pramana_proto.words import RunKind
 from pramana_replayer.jobs.target import Target
-from pramana_replayer.replay.serving_table import label
+from pramana_replayer.replay.expected import label
 from pramana_replayer.replay.verdicts import Divergence, Replayed, Verdict
 
 

@@ -61,10 +61,10 @@ class ReadTable:
                 self._drift(f"{_describe(name)} moved from {read.site} to {site}")
         return read
 
-    def waits_at(self, position: Position) -> list[int]:
-        """The numbers of the waits that were not begun at a position."""
-        names = ("wait sleep", "wait timer")
-        return [read.value[0] for name in names for read in self._reads.get((*position, name), ())]
+    def skipped_waits(self, position: Position) -> list[int]:
+        """The marks at which the waits ended that were not begun at a position."""
+        begun = (read for name in ("wait sleep", "wait timer") for read in self._reads.get((*position, name), ()))
+        return [end.mark for read in begun if (end := self.wait_ends.get(read.value[0]))]
 
     def report_dropped(self) -> None:
         for reads in self._reads.values():

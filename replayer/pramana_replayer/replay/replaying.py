@@ -91,8 +91,15 @@ def _verdict(trace: Trace, job: Job, ran: Ran) -> Replayed:
     if missing := set(job.children.values()) - {part.id for part in parts}:
         parts.append(failed(trace, f"the child process of trace {min(missing)} did not run to its end"))
     worst = min(parts, key=lambda part: _WORST_FIRST.index(part.verdict))
-    drifts = tuple(drift for part in parts for drift in part.drifts)
-    return replace(worst, id=trace.id, name=trace.open.name, drifts=drifts, served=sum(part.served for part in parts))
+    return replace(
+        worst,
+        id=trace.id,
+        name=trace.open.name,
+        drifts=tuple(drift for part in parts for drift in part.drifts),
+        served=sum(part.served for part in parts),
+        redacted_matches=sum(part.redacted_matches for part in parts),
+        unchecked=tuple(dict.fromkeys(name for part in parts for name in part.unchecked)),
+    )
 
 
 def _hints(trace: Trace, blocked: tuple[str, ...]) -> tuple[str, ...]:

@@ -31,6 +31,7 @@ class Results:
         self.selected, self.strict = selected, strict
         self.counts = Counter(dict.fromkeys(Verdict, 0))
         self.causes: Counter[str] = Counter()  # of the traces that fail
+        self.unchecked: Counter[str] = Counter()  # traces, by what could not be compared in them
         self._codes: set[int] = set()
         self._offsets = array("q", [-1]) * selected
         self._file = TemporaryFile()  # noqa: SIM115
@@ -51,6 +52,9 @@ class Results:
         self._offsets[place] = self._file.seek(0, 2)
         self._file.write(orjson.dumps(replayed, option=orjson.OPT_APPEND_NEWLINE))
         self.counts[replayed.verdict] += 1
+        self.unchecked.update(
+            n for n in replayed.unchecked if n in self.unchecked or len(self.unchecked) < _MOST_CAUSES
+        )
         self._codes.add(replayed.exit_code(strict=self.strict))
         if self.fails(replayed) and (cause(replayed) in self.causes or len(self.causes) < _MOST_CAUSES):
             self.causes[cause(replayed)] += 1

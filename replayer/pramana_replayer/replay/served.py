@@ -4,45 +4,30 @@ import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from pramana.context import Lane
-from pramana.seam import Captured, Ticket, Wait
+from pramana.seam import Call, Captured, Ticket, Wait
 from pramana_proto.reads import Read
-from pramana_proto.trace import Step
-from pramana_proto.words import Form, Outcome
-from pramana_replayer.replay.serving_table import label
+from pramana_proto.words import Form, Kind, Outcome
+from pramana_replayer.replay.expected import DELIVERED, Expected, label
 from pramana_replayer.replay.verdicts import Divergence
 
 if TYPE_CHECKING:
     from pramana_replayer.replay.mode import Replay
 
-_DELIVERED = (Outcome.RETURNED, Outcome.RAISED)
-
-
-def delivered_marks(step: Step) -> list[int]:
-    """The marks at which something reached the agent. A cancellation or an abandonment is the agent's own doing."""
-    if step.end is None:
-        return []
-    marks = list(step.end.marks) if step.end.outcome in _DELIVERED else step.end.marks[:-1]
-    return [mark for mark in marks if mark]
-
 
 class _Recorded(Ticket):
-    def __init__(self, replay: "Replay", step: Step, lane: Lane, site: str) -> None:
-        self._replay, self._step, self._lane, self._site = replay, step, lane, site
-        self.number = step.number
-        self.outcome, self.link = (step.end.outcome, step.end.link) if step.end else (Outcome.CANCELLED, "")
-        self._marks = list(step.end.marks) if step.end else [0]
-        self._seconds = min(((step.end or step.start).time_ns - step.start.time_ns) / 1e9, 600)
+    def __init__(self, replay: "Replay", expected: Expected, call: Call) -> None:
+        self._replay, self._expected, self._marks = replay, expected, expected.marks
+        self._lane, self._site = call.place.lane, call.site
+        self.number, self.outcome, self.link = expected.number, expected.outcome, expected.link
 
     def divergence(self, reason: str) -> Divergence:
-        return Divergence(reason, self._site, label(self._step))
+        return Divergence(reason, str(self._site), label(self._expected.step))
 
     def mismatch(self, reason: str) -> None:
         self._replay.stop(self.divergence(reason))
 
     def drop(self) -> None:
-        for mark in delivered_marks(self._step):
-            self._replay.turns.passed(mark)
+        self._replay.turns.passed(*self._expected.delivered)
 
     async def _await_turn(self, mark: int) -> None:
         try:
@@ -54,25 +39,30 @@ class _Recorded(Ticket):
             raise
         if put_off and (task := asyncio.current_task()):
             task.uncancel()
-            if self.outcome not in _DELIVERED or self._replay.was_cut_off(self._lane):
+            if self.outcome not in DELIVERED or self._replay.was_cut_off(self._lane):
                 task.get_loop().call_soon(task.cancel)
 
 
 class Served(_Recorded):
     live = False
 
-    def __init__(self, replay: "Replay", step: Step, lane: Lane, site: str) -> None:
-        super().__init__(replay, step, lane, site)
-        self.payload = step.output.bytes() if step.output else b""
+    def __init__(self, replay: "Replay", expected: Expected, call: Call) -> None:
+        super().__init__(replay, expected, call)
+        self.payload = output.bytes() if (output := expected.step.output) else b""
         self._read = 0
         # Reading less of a reply changes nothing outside. Reading less of a tool's items may.
-        if step.start.form == Form.VALUE and len(self._marks) > 1:
+        if len(self._marks) > 1 and call.form == Form.VALUE:
             replay.reading.add(self)
-        replay.turns.passed(step.start.marks[0])
+        replay.turns.passed(expected.begins)
+
+    @property
+    def _seconds(self) -> float:
+        step = self._expected.step
+        return min(((step.end or step.start).time_ns - step.start.time_ns) / 1e9, 600)
 
     @property
     def has_more(self) -> bool:
-        return self._read < len(self._marks) - (self.outcome not in _DELIVERED)
+        return self._read < len(self._marks) - (self.outcome not in DELIVERED)
 
     def wait(self, piece: int | None = None) -> None:
         if (mark := self._mark(piece)) is None:
@@ -94,21 +84,19 @@ class Served(_Recorded):
         self._replay.reading.discard(self)
         if self.outcome == Outcome.ABANDONED and not self._replay.was_cut_off(self._lane):
             self.mismatch("it was read further than in the recording, which stopped here")
-        return self._marks[-1] if self.outcome in _DELIVERED else None
+        return self._marks[-1] if self.outcome in DELIVERED else None
 
 
 class Entered(_Recorded):
     """A step that is performed in a replay too: a tool with `enter`, or a message with both ends in the run."""
 
-    def __init__(self, replay: "Replay", step: Step, lane: Lane, site: str) -> None:
-        super().__init__(replay, step, lane, site)
+    def __init__(self, replay: "Replay", expected: Expected, call: Call) -> None:
+        super().__init__(replay, expected, call)
         self._pieces = 0
         # Messages go and come in their recorded order. A receive waits here, so that it takes the right one.
-        self.gate = {"send": step.start.marks[0], "receive": self._marks[-1]}.get(step.start.name, 0)
-        if step.start.kind != "message":
-            self.gate = 0
-        if self.gate != step.start.marks[0]:
-            replay.turns.passed(step.start.marks[0])
+        self.gate = 0 if call.kind is not Kind.MESSAGE else expected.begins if call.name == "send" else self._marks[-1]
+        if self.gate != expected.begins:
+            replay.turns.passed(expected.begins)
 
     async def await_gate(self) -> None:
         await self._await_turn(self.gate)

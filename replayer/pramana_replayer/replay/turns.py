@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import takewhile
+from operator import attrgetter
 from time import monotonic
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ class Turns:
     """`stuck` is told of the step that never came, or None if all that is left waits to be cancelled."""
 
     def __init__(self, turns: Iterable[Turn], stuck: Callable[[Step | None], None]) -> None:
-        self._turns = sorted([*turns, Turn(LAST // 4)], key=lambda turn: turn.tick)
+        self._turns = sorted([*turns, Turn(LAST // 4)], key=attrgetter("tick"))
         self._ahead = {turn.tick for turn in self._turns}
         self._at = 0
         self._waiters: dict[int, Callable[[], object]] = {}
@@ -46,11 +47,13 @@ class Turns:
         self._stuck = stuck
         self._conducting = False
 
-    def passed(self, mark: int) -> None:
+    def passed(self, *marks: int) -> None:
         """Something that need not wait has happened, or never will."""
         with self._lock:
-            self._waiters.pop(mark // 4, None)
-            self._pass(mark // 4)
+            for mark in marks:
+                if mark // 4 in self._ahead:
+                    self._waiters.pop(mark // 4, None)
+                    self._pass(mark // 4)
 
     def allow(self, seconds: float) -> None:
         """A real sleep has begun, so it is no sign of being stuck if nothing happens for that long."""
@@ -138,7 +141,7 @@ class Turns:
         self._blocked.pop(tick, None)
         while self._at < len(self._turns) - 1 and self._turns[self._at].tick not in self._ahead:
             self._at += 1
-        if self._turns[self._at].tick in self._waiters:
+        if self._waiters and self._turns[self._at].tick in self._waiters:
             self._changed.notify()
 
     def _call_conductor(self) -> None:

@@ -38,10 +38,11 @@ class Replayed:
     network_block: str = ""  # the level that held
     seconds: float = 0.0
     output: str = ""  # the end of what the program wrote, unless that was passed through
+    unchecked: tuple[str, ...] = ()  # arguments and results that could not be recorded, and so not compared
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        lists: dict[str, Any] = {name: tuple(data[name]) for name in ("drifts", "notes", "blocked")}
+        lists: dict[str, Any] = {name: tuple(data[name]) for name in ("drifts", "notes", "blocked", "unchecked")}
         divergences = tuple(Divergence(**divergence) for divergence in data["divergences"])
         return cls(**data | lists | dict[str, Any](verdict=Verdict(data["verdict"]), divergences=divergences))
 

@@ -61,9 +61,7 @@ async def _blocking(effect: Effect, call: Call) -> object:
 
 async def _awaiting(effect: Effect, call: Call) -> object:
     if isinstance(effect, Pause):
-        if effect.until is None:
-            return await asyncio.sleep(effect.seconds)
-        return await asyncio.wait([asyncio.wrap_future(effect.until)], timeout=effect.seconds)
+        return await asyncio.wait([asyncio.wrap_future(effect.until or Future())], timeout=effect.seconds)
     return await (_asend(call, effect) if isinstance(effect, bytes) else asyncio.to_thread(effect))
 
 

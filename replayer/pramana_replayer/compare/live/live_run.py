@@ -14,6 +14,7 @@ from pramana.seam import Call, Captured, Source
 from pramana_proto.reads import Site
 from pramana_proto.trace import Trace
 from pramana_proto.v1.record_pb2 import Record
+from pramana_proto.words import Form
 from pramana_proto.words import Outcome as Ending
 from pramana_replayer.compare.comparison import Options
 from pramana_replayer.compare.judging import acts
@@ -24,6 +25,7 @@ from pramana_replayer.compare.judging.wording import Ignored
 from pramana_replayer.compare.live.pacing import Pacing
 from pramana_replayer.compare.outcomes import Outcome, Spend, TraceComparison
 from pramana_replayer.compare.swap import new_name
+from pramana_replayer.replay.differences import unrecorded_in
 from pramana_replayer.replay.positions import Positions
 from pramana_replayer.replay.read_table import ReadTable, decoded
 
@@ -41,6 +43,7 @@ class LiveRun:
         self.steps = {step.number: step for step in trace.steps}
         self.referee, self.pacing = Referee(self.recorded), Pacing(self.recorded.acts)
         self.run, self.lock = Run(), threading.RLock()
+        self.unchecked: dict[str, None] = {}
         self._ticks = count(1)
 
     def start(self, call: Call) -> Act:
@@ -48,10 +51,25 @@ class LiveRun:
             self.stop(f"{call.kind} {call.name} could not be read: {call.input.gap}")
         site, place = call.site, call.place
         with self.lock:
-            record = Record(kind=call.kind, name=call.name, form=call.form, lane=place.lane.id, agent=place.agent)
-            record.MergeFrom(Record(module=site.module, function=site.function, file=site.file, line=site.line))
-            record.MergeFrom(Record(read_only=call.read_only, enter=call.enter, model=call.model, peer=call.peer))
-            record.step, record.seq = len(self.run.acts) + 1, next(self._ticks)
+            record = Record(
+                step=len(self.run.acts) + 1,
+                seq=next(self._ticks),
+                kind=call.kind,
+                name=call.name,
+                form=call.form,
+                lane=place.lane.id,
+                agent=place.agent,
+                module=site.module,
+                function=site.function,
+                file=site.file,
+                line=site.line,
+                read_only=call.read_only,
+                enter=call.enter,
+                model=call.model,
+                peer=call.peer,
+            )
+            if call.form == Form.VALUE:
+                self.unchecked |= unrecorded_in(call.name, call.input.data)
             self.run.acts.append(act := acts.started(record, call.input.data, self.ignored))
             return act
 
@@ -87,6 +105,7 @@ class LiveRun:
         return replace(
             compared,
             problem=compared.problem or self._untouched(),
+            unchecked=tuple(self.unchecked),
             recorded=sum((Spend(1, act.usage) for act in self.recorded.acts if act.generates), Spend()),
             not_exercised=tuple(f"{act.question.model or act.name} inside {act.peer}" for act in self._left_out),
         )

@@ -27,6 +27,7 @@ from pramana_replayer.compare.live.sandbox import Network
 from pramana_replayer.compare.live.tool_calls import ToolCalls
 from pramana_replayer.compare.outcomes import Spend, TraceComparison
 from pramana_replayer.jobs.job import Job
+from pramana_replayer.replay.differences import unrecorded_in
 
 
 class CompareDriver(JobDriver):
@@ -98,6 +99,7 @@ class Compare(Mode):
         live = self._live
         with self._failing_closed(), live.lock:
             tree = orjson.loads(data_of(result, live, "the run's result"))
+            live.unchecked |= unrecorded_in("result", result.data)
             if "stdout" in tree:
                 tree["stdout"] = "".join(self._printed) + tree["stdout"]
             self._driver.job.report({"compared": to_json(live.finish(tree)), "steps": len(live.run.acts)})
