@@ -7,7 +7,7 @@ from urllib.parse import quote, urlsplit
 import pytest
 
 from pramana_exporter.store import open_store
-from pramana_exporter.store.removal import erase
+from pramana_exporter.store.erasure import erase
 from support.project import Project
 from support.viewing import Scene, Ui, calls, compared, result, said
 

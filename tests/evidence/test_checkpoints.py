@@ -71,6 +71,7 @@ FAULTS = {
         "lost its payload, and not through `erase`",
     ),
     "renamed": (lambda store, _: store.database.query("UPDATE traces SET name = 'x'"), "another 'name'"),
+    "reopened": (lambda store, _: store.database.query("UPDATE traces SET status = 'open'"), "another 'status'"),
     "rotted": (lambda store, _: store.database.query("UPDATE segments SET data = x'00'"), "record 0 is in a row"),
     "log": (
         lambda store, _: store.database.query("UPDATE checkpoints SET leaves = ?", (b'{"leaves":[]}',)),

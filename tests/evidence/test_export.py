@@ -5,7 +5,9 @@ import os
 import pytest
 
 from pramana_exporter.store import open_store
-from pramana_exporter.store.removal import delete, erase
+from pramana_exporter.store.arrivals import Arrivals
+from pramana_exporter.store.erasure import erase
+from pramana_exporter.store.removal import delete
 from pramana_proto.baseline import read_baseline, write_baseline
 from pramana_proto.bundle import BLOCKS, BundleReader, Part, items
 from pramana_proto.chain import ChainReader, parse
@@ -174,6 +176,21 @@ def test_import_only_ever_adds_to_what_a_store_has(run, store, trace, tmp_path):
             for name in ("whole", lesser):
                 run(f"pramana import {name} --pubkey me.pub", store=f"{lesser}-store")
                 assert list(other.entries(trace.id)) == trace.entries
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+@pytest.mark.parametrize("lost", [{5}, {13}, set(range(14))], ids=["middle", "end", "all"])
+def test_import_makes_good_what_a_store_never_got(run, trace, tmp_path, lost, deleted):
+    run("pramana export last --key me.key --out whole")
+    with open_store(tmp_path / "other", create=True) as other:
+        other.add(entry for seq, entry in enumerate(trace.entries) if seq not in lost)
+        arrivals = Arrivals()
+        arrivals[trace.id].closing = 14, trace.time
+        other.receive(arrivals)
+        assert other.summary(trace.id).status == "incomplete"
+        delete(other, [trace.id] * deleted, tmp_path / "spool")
+        run("pramana import whole --pubkey me.pub", store="other")
+        assert (other.summary(trace.id).status, list(other.entries(trace.id))) == ("complete", trace.entries)
 
 
 def test_import_restores_a_deleted_trace_but_no_erased_one(run, store, trace, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 from pramana_exporter.store import open_store
 from pramana_exporter.store.comparisons import Comparisons
-from pramana_exporter.store.removal import erase
+from pramana_exporter.store.erasure import erase
 from pramana_proto import vdr
 from pramana_proto.http import Reply, Request
 from pramana_replayer.compare import stored

@@ -10,7 +10,8 @@ from pramana_exporter.otlp.spans import PART_SIZE, SpanWriter
 from pramana_exporter.receiver.spans import read_spans
 from pramana_exporter.spool import Spool, set_aside
 from pramana_exporter.store import Filter, open_store
-from pramana_exporter.store.removal import delete, erase, prune
+from pramana_exporter.store.erasure import erase
+from pramana_exporter.store.removal import delete, prune
 from pramana_proto.chain import parse
 from pramana_proto.v1.record_pb2 import Entry
 from support.traces import TraceBuilder, refunds

@@ -19,7 +19,8 @@ from pramana_proto.verify.files import read_document
 from pramana_proto.words import Kind
 
 IMPORTED_WITHHELD = ("import", "withheld")  # the label of a trace that came without some of its payloads
-_LISTED = ("name", "started", "ended", "steps", "otel_trace_id", "input_tokens", "output_tokens", "link", "records")
+_LISTED = ("name", "started", "ended", "status", "otel_trace_id", "link")
+_COUNTED = ("steps", "input_tokens", "output_tokens", "records")
 _AT_ONCE = 1000
 
 
@@ -121,7 +122,8 @@ def _check(store: Store, summary: Summary, known: Iterable[Leaf], emptied: set[s
         raise DamagedError(f"record {min(lost.values())} has lost its payload, and not through `erase`")
     if records:
         recounted.count(records, b"")
-    for column in _LISTED:
+    recounted.judge()
+    for column in (*_LISTED, *_COUNTED):
         if getattr(summary, column) != getattr(recounted, column):
             raise DamagedError(f"its row in the list of traces has another {column!r} than its records")
     return recounted.records

@@ -8,15 +8,16 @@ from typing import IO, NamedTuple
 from pramana_exporter.evidence.audit import IMPORTED_WITHHELD
 from pramana_exporter.evidence.comparisons import add_comparison
 from pramana_exporter.evidence.witnessed import checked
-from pramana_exporter.store import Store
+from pramana_exporter.store import Store, Summary
 from pramana_exporter.store.checkpoints import Log
 from pramana_exporter.store.database import KEEP_OLD, chunks, slots
-from pramana_exporter.store.removal import Reason, drop_rows
+from pramana_exporter.store.removal import drop_rows
 from pramana_exporter.store.segments import SEGMENT_SIZE
+from pramana_exporter.store.tombstones import Reason
 from pramana_proto.bundle import BundleReader, Frame, Part, items
 from pramana_proto.checkpoint import Leaf
 from pramana_proto.documents import load
-from pramana_proto.errors import DamagedError, UsageError
+from pramana_proto.errors import ChainError, DamagedError, UsageError
 from pramana_proto.verify import Findings, Trust, verify
 from pramana_proto.verify.findings import Range
 
@@ -89,7 +90,7 @@ def _familiar(store: Store, ids: list[str]) -> set[str]:
 
 def _reconcile(store: Store, log: Log, batch: "_Batch", trace: Range, entries: Iterator[bytes]) -> Imported:
     """A trace that the store has, or had, is replaced only by one that is the same and has at least as much."""
-    database, trace_id, records = store.database, trace.trace_id, trace.last + 1
+    database, trace_id = store.database, trace.trace_id
     if trace_id in batch.waiting:
         batch.flush()
     known = list(log.of(trace_id).values())
@@ -97,24 +98,36 @@ def _reconcile(store: Store, log: Log, batch: "_Batch", trace: Range, entries: I
     for reason, count, head in database.query(query, (trace_id,)):
         if reason == Reason.ERASED:
             return Imported(trace_id, "it was erased from this store, and stays erased")
-        known.append(Leaf(trace_id, count, head))
+        known += [Leaf(trace_id, count, head)] if count else []
     try:
-        if store.summary(trace_id):
-            count = withheld = 0
-            for item in checked(trace_id, store.entries(trace_id)):
-                count, withheld = count + 1, withheld + item.withheld
-                if count <= records:
-                    shared = [Leaf(trace_id, count, item.hash)]
-            fuller = count <= records and trace.withheld <= withheld and (count, withheld) != (records, trace.withheld)
-            if count and not fuller:
+        if summary := store.summary(trace_id):
+            shared, fuller = _compared(store, summary, trace)
+            if not fuller:
                 for _ in checked(trace_id, entries, shared, "this store"):
                     pass
                 return Imported(trace_id, "it is already in the store")
-            known += shared if count else []
+            known += shared
         batch.add(trace, (item.data for item in checked(trace_id, entries, known, "this store")), replacing=True)
     except DamagedError as error:
         raise DamagedError(f"trace {trace_id} does not fit this store, so nothing was imported: {error}") from error
     return Imported(trace_id)
+
+
+def _compared(store: Store, summary: Summary, trace: Range) -> tuple[list[Leaf], bool]:
+    """The last head that the store's copy and the bundle's must share, and whether the bundle's is the fuller."""
+    records, count, withheld, shared = trace.last + 1, 0, 0, []
+    try:
+        for item in checked(summary.id, store.entries(summary.id)):
+            count, withheld = count + 1, withheld + item.withheld
+            if count <= records:
+                shared = [Leaf(summary.id, count, item.hash)]
+    except ChainError as error:
+        if not (error.missing and summary.top < records and not trace.withheld):
+            raise
+        # The bundle makes good what was lost on the way to this store.
+        return [Leaf(summary.id, summary.top + 1, summary.head)] if summary.records else [], True
+    same = (count, withheld) == (records, trace.withheld)
+    return shared, not count or (count <= records and trace.withheld <= withheld and not same)
 
 
 class _Batch:

@@ -3,7 +3,7 @@ import click
 from pramana_cli.options.selection import current_store
 from pramana_cli.removal import named_traces, report
 from pramana_exporter.settings import Settings
-from pramana_exporter.store.removal import erase, with_descendants
+from pramana_exporter.store.erasure import erase, with_descendants
 
 
 @click.command("erase")
