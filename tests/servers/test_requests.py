@@ -1,5 +1,6 @@
 """Real servers, recorded with no code change, and their requests replayed one at a time."""
 
+import inspect
 import json
 import os
 import random
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
 import pytest
+import starlette.routing
 
 from support.data import missing
 from support.model import Raw, Say, render
@@ -122,7 +124,8 @@ FLASK = """
         raise LookupError(look_up("crash"))
 """
 DJANGO = """
-    import json
+    import inspect
+import json
     from django.conf import settings
     settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"])
     from django.core.asgi import get_asgi_application
@@ -153,7 +156,8 @@ STARLETTE = """
     app = Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=lambda r, go_on: go_on(r))])
 """
 BARE = """
-    import json
+    import inspect
+import json
     from agent import *
 
     def answer(path, body):
@@ -333,5 +337,6 @@ def test_other_applications_and_servers(project, serve, complete, replays, app, 
     with serve(command.replace(" --app=app:app", "")) as client:
         order(client, 1)
         traces = complete(1)
-    assert traces[0]["name"] == name
+    is_untold = app is STARLETTE and '"route"' not in inspect.getsource(starlette.routing)  # as by older versions
+    assert traces[0]["name"] == ("POST" if is_untold else name)
     assert replays(traces, command.rpartition(" ")[2].removeprefix("--app=")).verdicts == ["exact"]

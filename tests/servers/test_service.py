@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from pramana_exporter.store import Filter
 from pramana_replayer.child.databases import LARGEST_COPY
 from support.comparing import model_diff
 
@@ -92,7 +93,9 @@ def test_a_service_replays_and_compares_without_touching_its_database(project, m
     with serve("uvicorn app:app --port {port}", {"LEVEL": "INFO"}) as client:
         answers = [client.post("/chat", headers={"authorization": "Bearer 5d41402abc4b"}).json() for _ in range(4)]
         traces = complete(4)
-    assert {answer["trace"] for answer in answers} == {trace["otel_trace_id"] for trace in traces}
+    with project.store() as store:
+        found = [one.id for answer in answers for one in store.find(Filter(otel_trace_id=answer["trace"]))]
+    assert sorted(found) == sorted(trace["id"] for trace in traces)
     [saved] = [step for step in project.trace(traces[0]["id"]).steps if step.start.name == "save"]
     assert saved.site.function == "chat"
     assert replays(traces[:1]).verdicts == ["exact"]
@@ -138,7 +141,8 @@ def test_every_way_to_name_a_database_gets_the_same_copy_and_a_large_one_refuses
     (project.path / "job").mkdir()
     script = """
         import pathlib
-        from pramana_replayer.child.databases import use_copies
+        from pramana_exporter.store import Filter
+from pramana_replayer.child.databases import use_copies
         use_copies()
         from sqlite3.dbapi2 import connect
 
