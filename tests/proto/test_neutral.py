@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 import struct
 import zlib
 
@@ -154,6 +155,8 @@ def test_gemini():
     prompt = read_prompt(sent)
     assert (prompt.model, prompt.system, prompt.streamed) == ("gemini-x", "Be fair.", True)
     assert [message.role for message in prompt.messages] == ["user", "assistant", "tool"]
+    snake = re.sub(rb"(?<=[a-z])[A-Z](?=[a-z]+\":)", lambda found: b"_" + found[0].lower(), sent.body)
+    assert b"function_response" in snake and read_prompt(Request("POST", sent.url, {}, snake)) == prompt
     events = [
         {"candidates": [{"content": {"parts": [{"text": "Hmm", "thought": True}, {"text": "Re"}]}}]},
         {"candidates": [{"content": {"parts": [{"text": "fund"}, call]}, "finishReason": "STOP"}]},
@@ -162,6 +165,22 @@ def test_gemini():
     for text in ("".join(f"data: {json.dumps(event)}\r\n\r\n" for event in events), json.dumps(events)):
         answer = read_answer(sent, Reply(200, {}, text.encode()))
         assert (decisions(answer), answer.usage) == (("Refund", [("refund", {"amount": 20})]), Usage(11, 7))
+
+
+@pytest.mark.parametrize(
+    ("environment", "outside"),
+    [
+        ({"type": "container_reference", "container_id": "cntr_1"}, ("an existing container",)),
+        ({"type": "container_auto"}, ()),
+        ({"type": "local"}, ()),
+    ],
+)
+def test_a_shell_in_an_existing_container_acts_outside_and_is_run_by_the_provider(environment, outside):
+    sent = request(PATHS[1], {"tools": [{"type": "shell", "environment": environment}]})
+    assert read_prompt(sent).outside == outside
+    call = {"type": "shell_call", "call_id": "c", "action": {"commands": ["ls"]}, "environment": environment}
+    answer = read_answer(sent, Reply(200, {}, json.dumps({"output": [call]}).encode()))
+    assert answer.tool_calls == (ToolCall("shell", {"action": {"commands": ["ls"]}}, "c", hosted=bool(outside)),)
 
 
 def test_failures():

@@ -1,6 +1,7 @@
 """Google's generateContent, for the Gemini API and Vertex."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -9,11 +10,13 @@ from pramana_proto.neutral.form import Answer, Message, Prompt, ToolCall, ToolRe
 from pramana_proto.neutral.wire import arguments, mapping, mappings, number, string
 
 HISTORY = "contents"
+_SNAKE = re.compile(r"_([a-z])")
 _FINISH = {"": "", "STOP": "stop", "MAX_TOKENS": "length"}  # any other is a filter's or a malformed call's
 
 
 def prompt(body: dict[str, Any]) -> Prompt:
-    tools = mappings(body.get("tools"))
+    body = _in_camel_case(body)
+    tools = list(map(_in_camel_case, mappings(body.get("tools"))))
     declared = [
         string(function.get("name")) for tool in tools for function in mappings(tool.get("functionDeclarations"))
     ]
@@ -59,7 +62,7 @@ def _candidate(candidate: dict[str, Any]) -> Answer:
 
 
 def message(content: dict[str, Any]) -> Message:
-    parts = mappings(content.get("parts"))
+    parts = list(map(_in_camel_case, mappings(content.get("parts"))))
     text = "".join(string(part.get("text")) for part in parts if not part.get("thought"))
     called, returned = (
         [mapping(part[kind]) for part in parts if kind in part] for kind in ("functionCall", "functionResponse")
@@ -70,6 +73,11 @@ def message(content: dict[str, Any]) -> Message:
     role = "assistant" if content.get("role") == "model" else "tool" if results and not text else "user"
     attachments = tuple("file" for part in parts if "inlineData" in part or "fileData" in part)
     return Message(role, text, tuple(calls), tuple(results), attachments)
+
+
+def _in_camel_case(fields: dict[str, Any]) -> dict[str, Any]:
+    """The API takes both spellings of a field, and LiteLLM sends the other."""
+    return {_SNAKE.sub(lambda found: found[1].upper(), name): value for name, value in fields.items()}
 
 
 def _id(call: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ from pramana_proto.neutral.wire import Pieces, arguments, content, mapping, mapp
 HISTORY = "input"
 # Built-in calls that the provider runs. Any other, known or not, is a request to the agent.
 _HOSTED = {"web_search", "file_search", "code_interpreter", "image_generation", "tool_search"}
-_NOT_ARGUMENTS = {"type", "id", "call_id", "status", "results", "result", "outputs", "container_id"}
+_NOT_ARGUMENTS = {"type", "id", "call_id", "status", "results", "result", "outputs", "container_id", "environment"}
 _FINISH = {"max_output_tokens": "length", "content_filter": "refusal"}
 _ITEM_DELTAS = {"function_call_arguments": "arguments", "mcp_call_arguments": "arguments"}
 _ITEM_DELTAS |= {"custom_tool_call_input": "input", "code_interpreter_call_code": "code"}
@@ -21,7 +21,9 @@ def prompt(body: dict[str, Any]) -> Prompt:
     outside = ["a remote MCP server"] * any(tool.get("type") == "mcp" for tool in tools)
     outside += ["a stored conversation"] * bool(body.get("conversation"))
     outside += ["a background job"] * bool(body.get("background"))
-    outside += ["an existing container"] * any(isinstance(tool.get("container"), str) for tool in tools)
+    outside += ["an existing container"] * any(
+        isinstance(tool.get("container"), str) or _container(tool) for tool in tools
+    )
     return Prompt(
         "responses",
         system=content(body.get("instructions"))[0],
@@ -93,5 +95,11 @@ def _call(item: dict[str, Any]) -> ToolCall | None:
     if kind.endswith("_call"):
         name = kind.removesuffix("_call")
         given = {key: value for key, value in item.items() if key not in _NOT_ARGUMENTS}
-        return ToolCall(name, given, call_id, name in _HOSTED and item.get("execution") != "client")
+        is_hosted = (name in _HOSTED and item.get("execution") != "client") or bool(_container(item))
+        return ToolCall(name, given, call_id, is_hosted)
     return None
+
+
+def _container(shell: dict[str, Any]) -> str:
+    """The provider's container in which a shell tool or call runs, if it names one."""
+    return string(mapping(shell.get("environment")).get("container_id"))
