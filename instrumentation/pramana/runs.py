@@ -76,4 +76,4 @@ def as_run(function: Any) -> Any:
         return begin(args, kwargs)
 
     # To the run around it, this one is a tool: replaying that run serves it whole.
-    return Tool(name, nested_run=True).wrap(shells.wrap(function, begin, abegin))
+    return Tool(name, nested_run=True).wrap(shells.wrap(function, begin, abegin), parameters)

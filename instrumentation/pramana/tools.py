@@ -43,8 +43,8 @@ class Tool:
         ticket = await place.run.mode.abegin(call)
         return Performed(call, ticket, arguments, before) if ticket.live else Answered(call, ticket, arguments)
 
-    def wrap(self, function: Any) -> Any:
-        named = Parameters(function).name
+    def wrap(self, function: Any, parameters: Parameters | None = None) -> Any:
+        named = (parameters or Parameters(function)).name
 
         def begin(args: list[Any], kwargs: dict[str, Any]) -> Begun:
             if (place := here()) is None or is_covered(self, place):

@@ -8,27 +8,32 @@ import orjson
 
 from pramana.call_site import printable
 
-_MODEL_IN_JSON = re.compile(rb'"model"\s*:\s*"([^"\\]{1,200})"')
+_MODEL_FIRST = re.compile(rb'\{\s*"model"\s*:\s*"([^"\\]{1,200})"')
 _MODEL_IN_FORM = re.compile(rb'name="model"\r\n\r\n([^\r]{1,200})')
 _TOKENS = re.compile(rb'"(?:(prompt|input)|completion|output)_tokens":\s*(\d{1,15})')
+_LONGEST_END = 1 << 16
 
 
 def model_in(body: bytes) -> str:
-    """The top-level `model`. A long conversation is parsed only if the word is in it twice."""
-    if (at := body.rfind(b'"model"')) < 0:
-        return ""
-    if body.startswith(b"--"):
-        return _name(found[1]) if (found := _MODEL_IN_FORM.search(body)) else ""
-    if body.rfind(b'"model"', 0, at) < 0 and (found := _MODEL_IN_JSON.match(body, at)):
-        return _name(found[1])
+    """The top-level `model`. SDKs put it first, or after the messages, in an end that is the same for each turn."""
+    at = body.rfind(b'"model"')
+    if at > max(16, len(body) - _LONGEST_END) and (model := _model_in_end(body[at:])):
+        return model
+    if found := _MODEL_FIRST.match(body) or (body.startswith(b"--") and _MODEL_IN_FORM.search(body)):
+        return printable(found[1].decode(errors="replace"))
+    return _parsed_model(body) if at >= 0 else ""
+
+
+@lru_cache(maxsize=32)
+def _model_in_end(end: bytes) -> str:
+    """Only the top level's members are an object by themselves."""
+    return _parsed_model(b"{" + end)
+
+
+def _parsed_model(body: bytes) -> str:
     with suppress(ValueError, AttributeError):
         return printable(str(orjson.loads(body).get("model") or "")[:200])
     return ""
-
-
-@lru_cache(maxsize=64)
-def _name(model: bytes) -> str:
-    return printable(model.decode(errors="replace"))
 
 
 def usage_in(body: bytes) -> tuple[int, int]:

@@ -49,7 +49,8 @@ class Placeholders:
     def mask(self, data: bytes) -> bytes:
         """The very same object if it holds no secret."""
         variables, remembered = self._current_variables(), self._remembered
-        forms, found = variables.forms, Forms()
+        forms = variables.forms
+        found: Forms = {}
         if (place := current.get()) and place.run.credentials:
             forms = place.run.credentials | forms
         for form in forms:
@@ -64,8 +65,9 @@ class Placeholders:
         if remembered.numbers:
             with self.lock:
                 data = remembered.mask_numbers(data)
-        for short in variables.short.values():
-            data = short.mask(data)
+        if variables.short:
+            for short in variables.short.values():
+                data = short.mask(data)
         return data
 
     def unmask(self, data: bytes) -> bytes:

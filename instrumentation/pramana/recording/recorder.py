@@ -241,6 +241,11 @@ def _about_step(
 
 
 @lru_cache(maxsize=64)
+def _about_end(returned: About, outcome: Outcome, **fields: str) -> About:
+    return returned.adding(outcome=outcome, **fields)
+
+
+@lru_cache(maxsize=64)
 def _about_close(outcome: Outcome, detail: str) -> About:
     return About(Event.CLOSE, outcome=outcome, detail=detail)
 
@@ -277,7 +282,7 @@ class _Step(Ticket):
             with recorder.lock:
                 if recorder.unfinished.pop(number, None) is not None:
                     self._marks.append(next(recorder.ticks) + (self._pace() if self._lanes or self._probe else 0))
-                    end = self.end.adding(outcome=outcome, **fields) if fields or outcome is not _RETURNED else self.end
+                    end = self.end if outcome is _RETURNED and not fields else _about_end(self.end, outcome, **fields)
                     recorder.spans.emit(end, output, number, self._marks, self._ids, tokens)
                     if recorder.twins.steps:
                         recorder.twins.finish(number, outcome, fields.get("detail", ""), tokens)
