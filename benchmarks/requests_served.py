@@ -6,12 +6,12 @@ The applications are called in-process, as a server would call them, so that no 
 import asyncio
 import io
 import json
-import os
 import subprocess
 import sys
 import time
 
 from harness import environment, scratch
+from prose import passages
 
 REQUESTS = 2000
 BODIES = {"1 KB": 1_000, "1 MB": 1_000_000}
@@ -76,7 +76,7 @@ async def microseconds():
     for protocol, app, call in zip(("ASGI", "WSGI"), applications(), (call_asgi, call_wsgi), strict=True):
         for path, what in (("/none", "no step"), ("/step", "one step")):
             for label, size in BODIES.items():
-                count, body = REQUESTS if size < 10_000 else 40, os.urandom(size // 2).hex().encode()
+                count, body = REQUESTS if size < 10_000 else 40, next(passages(size)).encode()
                 await call(app, path, body)
                 started = time.process_time()
                 for _ in range(count):

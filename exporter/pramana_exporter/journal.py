@@ -57,7 +57,7 @@ class Journal:
                 try:
                     while queue:
                         trace_id = (span := queue.popleft()).trace_id
-                        chain = self._chains.get(trace_id) or self._chains.setdefault(trace_id, ChainWriter(trace_id))
+                        chain = self._chains.get(trace_id) or self._chains.setdefault(trace_id, ChainWriter())
                         if span.about.event == _CLOSE:
                             del self._chains[trace_id]
                         if (self._losses and not self._settle(trace_id)) or not self._append(chain, span):

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from itertools import compress
+from math import inf
 from pathlib import Path
 from time import monotonic
 from typing import Self
@@ -116,21 +117,14 @@ class SpoolFile:
         with file:
             if (magic := file.read(len(MAGIC))) != MAGIC and magic.startswith(MAGIC[:-2]):
                 raise FormatTooNewError(f"{self.path} was written by a newer release: upgrade pramana-otel")
-            file.seek(at)
-            batch: dict[int, bytes] = {}
-            start = at
-            while len(header := file.read(_FRAME.size)) == _FRAME.size:
-                length, checksum = _FRAME.unpack(header)
-                at += _FRAME.size + length
-                if at > size or not 0 < length <= MAX_ENTRY:
-                    break  # the writer was killed halfway through its last frame
-                # A frame that has rotted is left out, and its trace shows the hole.
-                if crc32(entry := file.read(length)) == checksum:
-                    batch[at - length] = entry
-                if at - start >= BATCH_SIZE:
-                    yield batch, at
-                    batch, start = {}, at
-            yield batch, size
+            while at < size:
+                file.seek(at)
+                data = file.read(size - at if size - at < 1.5 * BATCH_SIZE else BATCH_SIZE)  # leave no scrap
+                if len(data) >= _FRAME.size and (length := _FRAME.unpack_from(data)[0]) <= MAX_ENTRY:
+                    data += file.read(max(min(size - at, _FRAME.size + length) - len(data), 0))
+                batch, used = _entries_in(data, at)
+                at = at + used if used else size  # the writer was killed halfway through its last frame
+                yield batch, at
 
     def close(self) -> None:
         descriptor, self.descriptor = self.descriptor, _CLOSED
@@ -162,20 +156,16 @@ class Spool:
         self.files: list[SpoolFile] = []  # oldest first
         self.writing: SpoolFile | None = None
         self._used = 0  # by the other files of the folder
-        self._measured = 0.0
+        self._room = 0  # the size to which the file can grow without a look at the limits
+        self._measured = -inf
 
     def append(self, entry: bytes, urgent: bool = False) -> bool:
         """Returns whether this entry fills its file's first batch."""
-        file = self.writing
-        if file is None or file.size > FILE_SIZE:
-            file = self._next_file()
-        before = file.size
-        if self._used + before + len(entry) > SPOOL_LIMIT:
-            if monotonic() - self._measured > _MEASURE_INTERVAL:
-                self._measure(file)
-            if self._used + before + len(entry) > SPOOL_LIMIT + urgent * _RESERVE:
-                raise OSError(errno.ENOSPC, f"the spool has reached its limit of {SPOOL_LIMIT // MIB} MiB")
-        file.write(frame(entry))
+        file, framed = self.writing, frame(entry)
+        if file is None or (before := file.size) + len(framed) > self._room:
+            file = self._make_room(len(framed), urgent)
+            before = file.size
+        file.write(framed)
         return before < BATCH_SIZE <= file.size
 
     def seal(self) -> None:
@@ -190,20 +180,37 @@ class Spool:
             with suppress(OSError):  # also one that was closed during a long outage, and has had time enough
                 os.fsync(file.descriptor)
 
-    def _next_file(self) -> SpoolFile:
-        self.seal()
-        self.writing = SpoolFile.create(self.folder, self.suffix)
-        self.files.append(self.writing)
-        self._measure(self.writing)
-        return self.writing
-
-    def _measure(self, writing: SpoolFile) -> None:
-        self._used = backlog(self.folder) + backlog(self.folder / REFUSED) - writing.size
-        self._measured = monotonic()
+    def _make_room(self, needed: int, urgent: bool) -> SpoolFile:
+        file = self.writing
+        if file is None or file.size > FILE_SIZE:
+            self.seal()
+            file = self.writing = SpoolFile.create(self.folder, self.suffix)
+            self.files.append(file)
+            self._measured = -inf
+        if monotonic() - self._measured > _MEASURE_INTERVAL:
+            self._used = backlog(self.folder) + backlog(self.folder / REFUSED) - file.size
+            self._measured = monotonic()
+        self._room = min(SPOOL_LIMIT - self._used, FILE_SIZE)
+        if self._used + file.size + needed > SPOOL_LIMIT + urgent * _RESERVE:
+            raise OSError(errno.ENOSPC, f"the spool has reached its limit of {SPOOL_LIMIT // MIB} MiB")
+        return file
 
 
 def frame(entry: bytes) -> bytes:
     return _FRAME.pack(len(entry), crc32(entry)) + entry
+
+
+def _entries_in(data: bytes, offset: int) -> tuple[dict[int, bytes], int]:
+    """Those of the whole frames that `data` begins with, and how many bytes these take."""
+    entries, at, size = {}, 0, len(data)
+    while (start := at + _FRAME.size) <= size:
+        length, checksum = _FRAME.unpack_from(data, at)
+        if not 0 < length <= size - start:
+            break
+        # A frame that has rotted is left out, and its trace shows the hole.
+        if crc32(entry := data[start : (at := start + length)]) == checksum:
+            entries[offset + start] = entry
+    return entries, at
 
 
 def backlog(folder: Path, suffix: str = ANY) -> int:

@@ -47,11 +47,12 @@ _HELPERS = {
 _LOOP_FUNCTIONS = {"Handle._run", "BaseEventLoop.run_until_complete", "BaseEventLoop.run_forever", "Runner.run"}
 _COMPREHENSIONS = re.compile(r"(\.<locals>)?\.?<(listcomp|dictcomp|setcomp|genexpr)>")
 _MOST_CODES = 100_000
-_being_imported: dict[str, object] = getattr(importlib, "_bootstrap")._module_locks  # noqa: B009
+being_imported: dict[str, object] = getattr(importlib, "_bootstrap")._module_locks  # noqa: B009
 
 frameworks: set[str] = set()  # packages or modules; their instrumentors add them
 # By id, since hashing a code object is slow. `_kept` stops those ids from being reused.
 roles: dict[int, Role] = {}
+_passed: set[int] = set()  # neither the application nor the loop: a model call has ten such frames
 _sites: dict[tuple[int, int], Site] = {}
 _kept: list[CodeType] = []
 _our_helpers: set[CodeType] = set()
@@ -81,6 +82,7 @@ def helper(function: Any) -> None:
 
 def forget() -> None:
     roles.clear()
+    _passed.clear()
     _sites.clear()
     _kept.clear()
 
@@ -88,11 +90,12 @@ def forget() -> None:
 def step_site(frame: FrameType | None, lane: Lane) -> Site:
     """The nearest application frame in the lane, else the site that started the lane."""
     while frame is not None:
-        role = roles.get(id(frame.f_code)) or role_of(frame)
-        if role is APPLICATION:
-            return site_at(frame)
-        if role is LOOP:
-            break
+        if id(frame.f_code) not in _passed:
+            if (role := role_of(frame)) is APPLICATION:
+                return site_at(frame)
+            if role is LOOP:
+                break
+            _passed.add(id(frame.f_code))
         frame = frame.f_back
     return lane.site
 
@@ -119,7 +122,7 @@ def asyncio_site(frame: FrameType | None, lane: Lane) -> Site | None:
 
 
 def is_importing(frame: FrameType | None) -> bool:
-    if _being_imported:
+    if being_imported:
         while frame is not None:
             if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__":
                 return True

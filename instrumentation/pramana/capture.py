@@ -34,13 +34,12 @@ class Snapshot(Encoder):
         try:
             tree = self.encode(value)
         except Exception as error:
-            super().__init__()
-            self.gap = _reason(error)
+            self.gap, self.opaque = _reason(error), ""
             return {"$": "opaque", "type": type(value).__qualname__}
         if self.opaque:
             if whole:
-                self.gap = f"a value of type {self.opaque[0]} cannot be recorded"
-            self.opaque.clear()
+                self.gap = f"a value of type {self.opaque} cannot be recorded"
+            self.opaque = ""
         return tree
 
     def payload(self, tree: Any, *, parts: bool = False) -> Captured:

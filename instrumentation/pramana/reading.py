@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from types import FrameType
 from typing import Any
 
 from pramana import context
-from pramana.call_site import ASYNCIO, LIBRARY, is_importing, read_site, roles
+from pramana.call_site import ASYNCIO, LIBRARY, being_imported, is_importing, read_site, roles
 from pramana.context import IMPORTING, Lane, here
 from pramana.seam import Mode, Source
 from pramana_proto.reads import Site
@@ -17,7 +18,7 @@ def reader(frame: FrameType | None, *, ids: bool = False) -> tuple[Mode, Lane, S
     site = read_site(frame, ids=ids)
     if site is None or (place := here()) is None:
         return None
-    if is_importing(frame):
+    if being_imported and is_importing(frame):
         return (context.process.mode, IMPORTING, site) if context.process and site.file else None
     return None if place.hidden else (place.run.mode, place.lane, site)
 
@@ -32,8 +33,8 @@ def recorded(source: Source, name: str, *, ids: bool = False) -> Callable[[Any],
             role = frame and roles.get(id(frame.f_code))
             if role is ASYNCIO or role is LIBRARY or (found := reader(frame, ids=ids)) is None:
                 return original(*args, **kwargs)
-            perform = (lambda *given: original(*given, **kwargs)) if kwargs else original
-            return found[0].read(source, name, found[1], found[2], perform, *args)
+            mode, lane, site = found
+            return mode.read(source, name, lane, site, partial(original, **kwargs) if kwargs else original, *args)
 
         return read
 

@@ -47,12 +47,12 @@ class Call:
     input: Captured
     form: Form = Form.VALUE
     read_only: bool = False
+    enter: bool = False  # perform it in every mode
+    nested_run: bool = False  # it has a trace of its own, and is no reason to keep an automatic run's
     model: str = ""
     provider: str = ""
     exchange: Exchange | None = None
     peer: str = ""
-    enter: bool = False  # perform it in every mode
-    nested_run: bool = False  # it has a trace of its own, and is no reason to keep an automatic run's
 
 
 class Ticket:

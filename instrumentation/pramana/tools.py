@@ -15,10 +15,10 @@ from pramana.seam import Call
 from pramana.shells import Begun
 from pramana.value_steps import Answered, Performed
 from pramana_proto.credential_names import KEY_ENDINGS
-from pramana_proto.words import Kind
+from pramana_proto.words import Form, Kind
 
 F = TypeVar("F", bound=Callable[..., Any])
-_TOOL = Kind.TOOL  # Python 3.11 is slow to look up an enum's member
+_TOOL, _VALUE = Kind.TOOL, Form.VALUE  # Python 3.11 is slow to look up an enum's member
 WRAPPED = "_pramana_wrapped"
 # The place inside a framework's tool call, and the inner layers of that same call, which make no step of their own.
 covering: ContextVar[tuple[Place, tuple[object, ...]] | None] = ContextVar("pramana.covering", default=None)
@@ -47,12 +47,12 @@ class Tool:
         named = (parameters or Parameters(function)).name
 
         def begin(args: list[Any], kwargs: dict[str, Any]) -> Begun:
-            if (place := here()) is None or is_covered(self, place):
+            if (place := here()) is None or (covering.get() and is_covered(self, place)):
                 return None
             return self.begin(place, named(args, kwargs))
 
         async def abegin(args: list[Any], kwargs: dict[str, Any]) -> Begun:
-            if (place := here()) is None or is_covered(self, place):
+            if (place := here()) is None or (covering.get() and is_covered(self, place)):
                 return None
             return await self.abegin(place, named(args, kwargs))
 
@@ -66,10 +66,8 @@ class Tool:
             if type(value) is str and name.endswith(KEY_ENDINGS):
                 snapshot.hide(value)  # now, before a request can show it to be a credential
             before[name] = snapshot.take(value)
-        site = step_site(sys._getframe(3), place.lane)
-        call = Call(_TOOL, self.name, place, site, snapshot.payload(before))
-        call.read_only, call.enter, call.nested_run = self.read_only, self.enter, self.nested_run
-        return call, before
+        site, given = step_site(sys._getframe(3), place.lane), snapshot.payload(before)
+        return Call(_TOOL, self.name, place, site, given, _VALUE, self.read_only, self.enter, self.nested_run), before
 
 
 def is_covered(layer: object, place: Place) -> bool:

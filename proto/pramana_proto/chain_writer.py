@@ -3,63 +3,69 @@
 What many records share is serialised once. The few fields that differ are put beside it, at a fifth of the cost.
 """
 
-from functools import lru_cache, reduce
 from hashlib import sha256
 from os import urandom
+from struct import Struct
 
 from pramana_proto.chain import SALT_SIZE
 from pramana_proto.delta import DeltaWriter, Line, line_of
-from pramana_proto.fields import keys, number
+from pramana_proto.framing import BYTES, FIXED64, VARINT, Prefixes, key, packed
 from pramana_proto.span import About, DecisionSpan
 from pramana_proto.v1.record_pb2 import Entry, Record
 from pramana_proto.words import FORMAT_VERSION, Event
 
 _SALTS_AT_ONCE = 16  # each system call also hands the interpreter to another thread
-_ID, _SEQ, _PREV, _TIME, _DIGEST, _SIZE = keys(Record, "trace_id", "seq", "prev", "time_ns", "digest", "size")
-_STEP, _MARKS, _COUNT, _OTEL, _PARENT = keys(Record, "step", "marks", "count", "otel_trace_id", "otel_parent_id")
-_TOKENS_IN, _TOKENS_OUT = keys(Record, "input_tokens", "output_tokens")
-[_RECORD] = keys(Entry, "record")
-_PREV, _DIGEST = number(_PREV, 32), number(_DIGEST, 32)
+_ID, _SEQ = Prefixes(Record.TRACE_ID_FIELD_NUMBER), key(Record.SEQ_FIELD_NUMBER)
+_PREV, _TIME = Prefixes(Record.PREV_FIELD_NUMBER)[32], key(Record.TIME_NS_FIELD_NUMBER, FIXED64)
+_DIGEST, _SIZE = Prefixes(Record.DIGEST_FIELD_NUMBER)[32], key(Record.SIZE_FIELD_NUMBER)
+_STEP, _MARKS = key(Record.STEP_FIELD_NUMBER), key(Record.MARKS_FIELD_NUMBER, BYTES)
+_TOKENS_IN, _TOKENS_OUT = key(Record.INPUT_TOKENS_FIELD_NUMBER), key(Record.OUTPUT_TOKENS_FIELD_NUMBER)
+_OTEL, _PARENT = Prefixes(Record.OTEL_TRACE_ID_FIELD_NUMBER), Prefixes(Record.OTEL_PARENT_ID_FIELD_NUMBER)
+_COUNT, _RECORD = key(Record.COUNT_FIELD_NUMBER), Prefixes(Entry.RECORD_FIELD_NUMBER)
 _REDACTED = Record(redacted=True).SerializeToString()
+_split_salts = Struct(f"{SALT_SIZE}s" * _SALTS_AT_ONCE).unpack
 _new_hash = sha256().copy
 
 
 class ChainWriter:
     """Links the records of one trace and encodes their payloads."""
 
-    def __init__(self, trace_id: str) -> None:
-        self._id = _text(_ID, trace_id) + _SEQ
-        self._salts = b""
+    def __init__(self) -> None:
         self.count, self.head, self._deltas = 0, b"", DeltaWriter()
+        self._salts: list[bytes] = []
+        self._ids = b""  # the fields that name the trace, and its place in the OTel trace
+        self._otel_ids: object = None
 
     def append(self, span: DecisionSpan) -> bytes:
         """The span as the next record, in a serialised entry."""
-        about, payload, head = span.about, span.payload, self.head
+        about, payload, count = span.about, span.payload, self.count
         shared, line = about.prepared or _prepare(about)
-        parts = [number(self._id, self.count), head and _PREV, head, _TIME, span.time_ns.to_bytes(8, "little")]
+        if span.otel_ids is not self._otel_ids:
+            trace, parent = self._otel_ids = span.otel_ids
+            self._ids = b"".join((_text(_ID, span.trace_id), _text(_OTEL, trace), _text(_PARENT, parent)))
+        parts = [self._ids, shared, _SEQ, VARINT[count], _TIME, span.time_ns.to_bytes(8, "little")]
+        if count:
+            parts += _PREV, self.head
         if payload is not None:
-            salts = self._salts or urandom(_SALTS_AT_ONCE * SALT_SIZE)
-            salt, self._salts = salts[:SALT_SIZE], salts[SALT_SIZE:]
+            if not self._salts:
+                self._salts += _split_salts(urandom(_SALTS_AT_ONCE * SALT_SIZE))
             digest = _new_hash()
-            digest.update(salt)
+            digest.update(salt := self._salts.pop())
             digest.update(payload)
-            parts += _DIGEST, digest.digest(), number(_SIZE, len(payload))
+            parts += _DIGEST, digest.digest(), _SIZE, VARINT[len(payload)]
         if span.step:
-            marks = reduce(number, span.marks, b"")
-            parts += number(_STEP, span.step), number(_MARKS, len(marks)), marks
+            parts += _STEP, VARINT[span.step], _MARKS, packed(span.marks)
         elif about.event == Event.CLOSE:
-            parts.append(number(_COUNT, self.count + 1))
+            parts += _COUNT, VARINT[count + 1]
         if span.tokens:
-            parts += number(_TOKENS_IN, span.tokens[0]), number(_TOKENS_OUT, span.tokens[1])
-        parts += shared, _otel_fields(*span.otel_ids), _REDACTED if span.redacted else b""
+            parts += _TOKENS_IN, VARINT[span.tokens[0]], _TOKENS_OUT, VARINT[span.tokens[1]]
+        if span.redacted:
+            parts.append(_REDACTED)
         record = b"".join(parts)
-        if payload is None:
-            entry = number(_RECORD, len(record)) + record
-        else:
-            entry = self._deltas.entry(record, salt, payload, line)
+        entry = _RECORD.frame(record) if payload is None else self._deltas.entry(record, salt, payload, line)
         digest = _new_hash()
         digest.update(record)
-        self.count, self.head = self.count + 1, digest.digest()
+        self.count, self.head = count + 1, digest.digest()
         return entry
 
     def restart_from(self, count: int, head: bytes) -> None:
@@ -75,10 +81,5 @@ def _prepare(about: About) -> tuple[bytes, Line | None]:
     return prepared
 
 
-@lru_cache(maxsize=256)
-def _otel_fields(trace: str, parent: str) -> bytes:
-    return _text(_OTEL, trace) + _text(_PARENT, parent)
-
-
-def _text(key: bytes, text: str) -> bytes:
-    return number(key, len(data)) + data if (data := text.encode()) else b""
+def _text(field: Prefixes, text: str) -> bytes:
+    return field.frame(text.encode()) if text else b""

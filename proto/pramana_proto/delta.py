@@ -1,11 +1,10 @@
 """A payload as a delta of an earlier one, so that a conversation's size grows linearly. Only an encoding."""
 
 from collections.abc import Hashable, Sequence
-from functools import reduce
 from typing import Literal
 
 from pramana_proto.errors import DamagedError
-from pramana_proto.fields import keys, number
+from pramana_proto.framing import BYTES, VARINT, Prefixes, key, packed
 from pramana_proto.limits import MAX_PAYLOAD, MIB
 from pramana_proto.v1.record_pb2 import Entry, Record
 from pramana_proto.words import NESTED_RUN, Event, Kind
@@ -18,7 +17,9 @@ _WORTH_COMPARING = 1024
 _ANCHOR = 192
 _WINDOW = 512  # once bisecting has come down to this, the difference of two integers shows the byte
 _SEARCHES = 24
-_RECORD, _SALT, _DATA, _BASE, _SLOT, _COPIES = keys(Entry, "record", "salt", "data", "base", "slot", "copies")
+_RECORD, _SALT = Prefixes(Entry.RECORD_FIELD_NUMBER), Prefixes(Entry.SALT_FIELD_NUMBER)
+_DATA, _COPIES = Prefixes(Entry.DATA_FIELD_NUMBER), key(Entry.COPIES_FIELD_NUMBER, BYTES)
+_BASE, _SLOT = key(Entry.BASE_FIELD_NUMBER), key(Entry.SLOT_FIELD_NUMBER)
 
 Line = tuple[Hashable, Hashable]  # payloads that are likely to resemble each other: a family, and one member of it
 
@@ -45,29 +46,27 @@ class DeltaWriter:
         encoding = b""
         if line and len(payload) >= _WORTH_KEEPING:
             payload, encoding = self._encode(payload, line)
-        sizes = number(_RECORD, len(record)), number(_SALT, len(salt)), number(_DATA, len(payload))
-        return b"".join((sizes[0], record, sizes[1], salt, sizes[2], payload, encoding))
+        return b"".join((_RECORD[len(record)], record, _SALT[len(salt)], salt, _DATA[len(payload)], payload, encoding))
 
     def _encode(self, payload: bytes, line: Line) -> tuple[bytes, bytes]:
-        key: Hashable = "large" if len(payload) > SLOT_SIZE else line
-        if own := self._kept.pop(key, None):
+        name: Hashable = "large" if len(payload) > SLOT_SIZE else line
+        if own := self._kept.pop(name, None):
             slot = base = own[0]
             _, old, tail = own
         else:
             base, old, tail = self._kept.get(self._latest.get(line[0]), (0, b"", 0))
-            slot = 1 if key == "large" else self._free_slot()
+            slot = 1 if name == "large" else self._free_slot()
             if len(self._latest) > 4 * SLOTS:
                 self._latest.clear()
-        self._latest[line[0]] = key
+        self._latest[line[0]] = name
         data, copies = difference(old, payload, tail) if old and len(payload) >= _WORTH_COMPARING else (payload, [])
-        self._kept[key] = slot, payload, copies[-1] if copies else 0
+        self._kept[name] = slot, payload, copies[-1] if copies else 0
         if not copies:
-            return data, number(_SLOT, slot)
-        packed = reduce(number, copies, b"")
-        return data, number(number(_BASE, base) + _SLOT, slot) + number(_COPIES, len(packed)) + packed
+            return data, _SLOT + VARINT[slot]
+        return data, b"".join((_BASE, VARINT[base], _SLOT, VARINT[slot], _COPIES, packed(copies)))
 
     def _free_slot(self) -> int:
-        small = [key for key in self._kept if key != "large"]
+        small = [name for name in self._kept if name != "large"]
         return len(small) + 2 if len(small) < SLOTS - 1 else self._kept.pop(small[0])[0]
 
 
@@ -144,7 +143,8 @@ def patch(old: bytes, data: bytes, copies: Sequence[int]) -> bytes:
     if len(triples) != len(copies) or len(triples) % 3 or len(data) + sum(triples[2::3]) > MAX_PAYLOAD:
         raise DamagedError("has a delta that is malformed or past the payload limit")
     base, literal = memoryview(old), memoryview(data)
-    parts, used = list[memoryview](), 0
+    parts: list[memoryview] = []
+    used = 0
     for index in range(0, len(triples), 3):
         take, source, length = triples[index : index + 3]
         if used + take > len(data) or source + length > len(old):

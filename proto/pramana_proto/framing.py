@@ -1,25 +1,42 @@
-"""Puts many serialised values into one protobuf message, since each call of the library costs more than its bytes."""
+"""Puts serialised values into protobuf messages, since each call of the library costs more than its bytes."""
 
 from collections.abc import Iterable, Iterator
 
 from pramana_proto.errors import DamagedError
 
+NUMBER, FIXED64, BYTES = 0, 1, 2  # protobuf's wire types
+
+
+class _Varints(dict[int, bytes]):
+    def __missing__(self, value: int) -> bytes:
+        made = bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + self[value >> 7]
+        return self.setdefault(value, made) if value < 1 << 14 else made
+
+
+VARINT = _Varints()
+
+
+def key(number: int, wire: int = NUMBER) -> bytes:
+    """What a field begins with."""
+    return VARINT[number << 3 | wire]
+
+
+def packed(numbers: Iterable[int]) -> bytes:
+    """What follows the key of a repeated number."""
+    data = b"".join(map(VARINT.__getitem__, numbers))
+    return VARINT[len(data)] + data
+
 
 class Prefixes(dict[int, bytes]):
-    """By the length of a field's bytes, what protobuf writes before them: its number, then the length as a varint."""
+    """By the length of a field's bytes, what protobuf writes before them."""
 
     def __init__(self, number: int) -> None:
-        self._tag = number << 3 | 2  # one byte, for numbers up to 15
+        self._key = key(number, BYTES)
 
     def __missing__(self, length: int) -> bytes:
-        prefix, left = bytearray([self._tag]), length
-        while left > 0x7F:
-            prefix.append(left & 0x7F | 0x80)
-            left >>= 7
-        prefix.append(left)
         if len(self) >= 4096:
             self.clear()
-        self[length] = made = bytes(prefix)
+        self[length] = made = self._key + VARINT[length]
         return made
 
     def frame(self, value: bytes) -> bytes:

@@ -134,7 +134,7 @@ def zeros(size, declared):
 
 def delta_bomb(trace_id):
     """A small file whose chain holds, and whose deltas stand for 80 GiB."""
-    chain, payload = ChainWriter(trace_id), bytes(4 * MIB - 1000)
+    chain, payload = ChainWriter(), bytes(4 * MIB - 1000)
     entries = [chain.append(DecisionSpan(trace_id, About("open"), 0, payload))]
     first, head = Entry.FromString(entries[0]), chain.head
     digest = Record.FromString(first.record).digest

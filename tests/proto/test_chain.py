@@ -19,7 +19,7 @@ payload_lists = st.lists(st.none() | st.binary(max_size=40), min_size=2, max_siz
 
 
 def chained(payloads, lanes=1):
-    writer = ChainWriter(TRACE)
+    writer = ChainWriter()
     entries = [writer.append(DecisionSpan(TRACE, About("open"), 0))]
     for number, payload in enumerate(payloads):
         about = About("start", name="chat", lane=str(number % lanes))
@@ -63,10 +63,10 @@ numbers = st.integers(0, 2**64 - 1) | st.integers(0, 20_000)
         st.none() | st.tuples(numbers, numbers),
         st.booleans(),
     ),
-    numbers,
+    numbers.filter(bool),
 )
 def test_protobuf_reads_every_field_as_it_was_written(span, seq):
-    writer = ChainWriter(TRACE)
+    writer = ChainWriter()
     writer.restart_from(seq, b"p" * 32)
     entry = Entry.FromString(writer.append(span))
     expected = Record(trace_id=TRACE, seq=seq, prev=b"p" * 32, event="end", time_ns=span.time_ns, **span.about.fields)

@@ -155,7 +155,7 @@ def test_keys_that_a_run_is_given_by_name(project):
         class Tenant:
             openai_api_key: str
         @pramana.tool
-        def sign_in(api_key): return {"access_token": "issued-by-" + "the-server"}
+        def sign_in(api_key): return {200: "OK", "access_token": "issued-by-" + "the-server"}
         @pramana.run
         def handle(tenant): return sign_in(tenant.openai_api_key)
         sign_in(sys.argv[1].partition("=")[2])

@@ -18,7 +18,7 @@ def value(data):
 class TraceBuilder:
     def __init__(self, name="agent.py", started=None, trace_id=None, **fields):
         self.id = trace_id or os.urandom(16).hex()
-        self.entries, self.chain, self.steps = [], ChainWriter(self.id), 0
+        self.entries, self.chain, self.steps = [], ChainWriter(), 0
         self.time = started or time.time_ns()
         opening = {"kind": "script", "otel_trace_id": os.urandom(16).hex(), **fields}
         self.add("open", value({"argv": []}), name=name, **opening)

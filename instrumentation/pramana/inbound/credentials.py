@@ -83,7 +83,7 @@ class Credentials:
 
     def body(self, body: bytes, content_type: str) -> bytes:
         """Without the values of a form's or a JSON body's password fields."""
-        if b"assw" not in body and b"ASSW" not in body:
+        if body.rfind(b"assw") < 0 and body.rfind(b"ASSW") < 0:
             return body
         is_json = body.lstrip()[:1] in (b"{", b"[")  # curl sends it as a form unless it is told otherwise
         pattern, decode = next(

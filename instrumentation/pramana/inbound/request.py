@@ -45,7 +45,8 @@ class Request(Running):
         self.named_route = ""
         self.lane = Lane("request")  # for what the client decides, whichever task happens to be listening
         self.traced = False  # it has taken a step
-        self.received, self._pieces = Body(), list[int]()
+        self.received, self._clean = Body(), b""
+        self._pieces: list[int] = []
         self._whole = self._recorded = False
         self.asking = False  # the application has asked for more of the body than has arrived
         self.response: dict[str, Any] = {}
@@ -70,7 +71,7 @@ class Request(Running):
             self._whole = last
             if last:
                 if self.received.size <= MIB and "content-encoding" not in self.headers:
-                    self._body()  # now, since the first step's arguments are captured before the request is
+                    self._clean = self._clean_body()  # now: the first step's arguments are captured before it is
                 self._record_late_body()
 
     def responded(self, status: int, headers: Headers) -> None:
@@ -93,9 +94,12 @@ class Request(Running):
         return replace(self._opening, name=printable(f"{self._method} {self.route()}".rstrip()), input=given)
 
     def _body(self) -> dict[str, Any]:
-        body = self._read(self.received, self.headers, "request")
-        body = self._credentials.body(body, self.headers.get("content-type", ""))
+        body = self._clean or self._clean_body()
         return {"body": body, "whole": self._whole, "asking": self.asking, "pieces": self._pieces}
+
+    def _clean_body(self) -> bytes:
+        body = self._read(self.received, self.headers, "request")
+        return self._credentials.body(body, self.headers.get("content-type", ""))
 
     def _record_late_body(self) -> None:
         if self.traced and not (self._recorded or self.run.ended):

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from pramana.instrumentors.framework import FrameworkInstrumentor
-from pramana.instrumentors.randomness import DRAW, SEED, shape_of_draw
+from pramana.instrumentors.randomness import SEED, recorded_seed, shape_of_draw
 from pramana.reading import reader, recorded
 from pramana.seam import Source
 from pramana_proto.words import Kind
@@ -52,16 +52,6 @@ def _draw(shared: Any, name: str, original: Any) -> Callable[..., Any]:
     return draw
 
 
-def _seed(original: Any) -> Callable[..., Any]:
-    def seed(*args: Any, **kwargs: Any) -> None:
-        """Recorded only so that a replay notices another seed."""
-        if found := reader(sys._getframe().f_back):
-            found[0].read(DRAW, f"numpy.seed{shape_of_draw(args, kwargs)}", *found[1:], lambda _: 0, lambda _: 0)
-        original(*args, **kwargs)
-
-    return seed
-
-
 class NumpyInstrumentor(FrameworkInstrumentor):
     module = "numpy.random"
 
@@ -70,7 +60,7 @@ class NumpyInstrumentor(FrameworkInstrumentor):
         for name in module.__all__:
             if name in _ALIASES or (name not in _NOT_DRAWS and hasattr(shared, name)):
                 self.wrap(module, name, partial(_draw, shared, name))
-        self.wrap(module, "seed", _seed)
+        self.wrap(module, "seed", partial(recorded_seed, "numpy.seed"))
         # Where every generator that is given no seed gets one. Compiled code has no frames, so the caller's is next.
         self.set(module.bit_generator, "randbits", recorded(SEED, "numpy.default_rng")(_entropy))
 

@@ -7,6 +7,7 @@ import sys
 import threading
 import uuid
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from operator import methodcaller
 from os import urandom
@@ -32,23 +33,26 @@ _SMALLEST_TOKEN = 10**4  # possible values; a draw from fewer is a choice, and i
 _TOKEN_BYTES = range(3, 1025)  # more than that is data, such as padding
 _SHORTEST_PASSWORD = 4
 
-DRAW = Source(Kind.RANDOM, lambda now, generator, draw: draw(generator))
+Draw = Callable[[Any], Any]
+DRAW = Source(Kind.RANDOM, lambda now, generator, value, draw: draw(generator))
+_NOTHING = Source(Kind.RANDOM, lambda *_: 0, plain=True)
 SEED = Source(Kind.RANDOM, lambda now, generator, *_: generator.getrandbits(128))
 _UUID = Source(Kind.RANDOM, lambda now, generator, *_: uuid.UUID(int=generator.getrandbits(128), version=4))
 _new_labels = count(50_000_000)
 _LABEL = Source(Kind.RANDOM, lambda *_: next(_new_labels), plain=True)
 
 
-def _draw(
-    name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> tuple[str, Callable[[Any], Any], Callable[..., Any]]:
-    """A draw's name with what shapes it, how to make it from a generator, and how to turn that into the result.
+def _draw(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[str, Draw, Draw | None]:
+    """What shapes a draw, how to make it from a generator, and for a pick how to turn that into the result.
 
     A pick is drawn as places in the population, which takes the same from the generator and returns the live objects.
     """
-    if name not in _PICKS or not args or not hasattr(args[0], "__getitem__") or not hasattr(args[0], "__len__"):
-        return name + shape_of_draw(args, kwargs), methodcaller(name, *args, **kwargs), _itself
-    population, *rest = args
+    if not (args and name in _PICKS and hasattr(args[0], "__getitem__") and hasattr(args[0], "__len__")):
+        return shape_of_draw(args, kwargs), methodcaller(name, *args, **kwargs), None
+    return _pick(name, args[0], args[1:], kwargs)
+
+
+def _pick(name: str, population: Any, rest: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[str, Draw, Draw]:
     places = range(len(population))
 
     def draw(source: Any) -> Any:
@@ -67,10 +71,11 @@ def _draw(
             population[place] = item
         return None
 
-    return f"{name}{shape_of_draw((len(places), *rest), kwargs)}", draw, result
+    return shape_of_draw((len(places), *rest), kwargs), draw, result
 
 
-def _itself(value: Any) -> Any:
+def drawn(value: Any, draw: Draw) -> Any:
+    """Performs a read of DRAW. Values are drawn first, in every mode, so that the generator moves on as it did."""
     return value
 
 
@@ -91,35 +96,33 @@ class RandomInstrumentor(Instrumentor):
         shared = module.random.__self__
         for name in (*_NUMBERS, *_PICKS):
             if hasattr(module, name):
-                self.wrap(module, name, self._global(name, shared))
-                self.wrap(SystemRandom, name, _system(name))
-        self.wrap(module, "seed", self._seed)
+                self.wrap(module, name, partial(_global, name, shared))
+                self.wrap(SystemRandom, name, partial(_system, name))
+        self.wrap(module, "seed", partial(recorded_seed, "random.seed"))
         self.wrap(Random, "__init__", _new_generator)
 
-    def _global(self, name: str, shared: Random) -> Callable[[Any], Callable[..., Any]]:
-        def make(original: Any) -> Callable[..., Any]:
-            def read(*args: Any, **kwargs: Any) -> Any:
-                if (found := reader(sys._getframe().f_back)) is None:
-                    return original(*args, **kwargs)
-                label, draw, result = _draw(name, args, kwargs)
-                # Drawn in every mode, so that bad arguments raise and the generator moves on as it did.
-                value = draw(shared)
-                return result(found[0].read(DRAW, f"random.{label}", found[1], found[2], lambda _: value, draw))
 
-            return read
+def _global(name: str, shared: Random, original: Any) -> Callable[..., Any]:
+    label = f"random.{name}"
 
-        return make
+    def read(*args: Any, **kwargs: Any) -> Any:
+        if (found := reader(sys._getframe().f_back)) is None:
+            return original(*args, **kwargs)
+        (mode, lane, site), (shape, draw, result) = found, _draw(name, args, kwargs)
+        value = mode.read(DRAW, label + shape, lane, site, drawn, draw(shared), draw)
+        return result(value) if result else value
 
-    def _seed(self, original: Any) -> Callable[..., Any]:
-        def seed(*args: Any, **kwargs: Any) -> None:
-            """Recorded only so that a replay notices another seed."""
-            if found := reader(sys._getframe().f_back):
-                found[0].read(
-                    DRAW, f"random.seed{shape_of_draw(args, kwargs)}", found[1], found[2], lambda _: 0, lambda _: 0
-                )
-            original(*args, **kwargs)
+    return read
 
-        return seed
+
+def recorded_seed(name: str, original: Any) -> Callable[..., Any]:
+    def seed(*args: Any, **kwargs: Any) -> None:
+        """Recorded only so that a replay notices another seed."""
+        if found := reader(sys._getframe().f_back):
+            found[0].read(_NOTHING, f"{name}{shape_of_draw(args, kwargs)}", *found[1:], int)
+        original(*args, **kwargs)
+
+    return seed
 
 
 def _new_generator(original: Any) -> Callable[..., Any]:
@@ -135,28 +138,25 @@ def fresh_seed() -> int:
     return int.from_bytes(urandom(16))
 
 
-def _system(name: str) -> Callable[[Any], Callable[..., Any]]:
+def _system(name: str, original: Any) -> Callable[..., Any]:
     """`SystemRandom`, and with it `secrets`: a token is never recorded, only the number of its placeholder."""
 
-    def make(original: Any) -> Callable[..., Any]:
-        def read(self: SystemRandom, *args: Any, **kwargs: Any) -> Any:
-            frame = sys._getframe().f_back
-            if _drawing.busy or read_site(frame) is None:
-                return original(self, *args, **kwargs)
-            found = reader(frame)
-            label, draw, result = _draw(name, args, kwargs)
-            _drawing.busy = True
-            try:
-                value = draw(self)
-            finally:
-                _drawing.busy = False
-            if _keep_secret(name, args, result(value) if name != "shuffle" else None, found, frame) or not found:
-                return result(value)
-            return result(found[0].read(DRAW, f"secrets.{label}", found[1], found[2], lambda _: value, draw))
+    def read(self: SystemRandom, *args: Any, **kwargs: Any) -> Any:
+        frame = sys._getframe().f_back
+        if _drawing.busy or read_site(frame) is None:
+            return original(self, *args, **kwargs)
+        found, (shape, draw, result) = reader(frame), _draw(name, args, kwargs)
+        _drawing.busy = True
+        try:
+            value = draw(self)
+        finally:
+            _drawing.busy = False
+        token = None if name == "shuffle" else result(value) if result else value
+        if not _keep_secret(name, args, token, found, frame) and found:
+            value = found[0].read(DRAW, f"secrets.{name}{shape}", *found[1:], drawn, value, draw)
+        return result(value) if result else value
 
-        return read
-
-    return make
+    return read
 
 
 class _Drawing(threading.local):
@@ -243,7 +243,7 @@ def _urandom(original: Any) -> Callable[..., Any]:
         value = original(size)
         if read_site(frame) is None or _keep_secret("urandom", (), value, found := reader(frame), frame) or not found:
             return value
-        return found[0].read(DRAW, f"os.urandom {size}", *found[1:], lambda _: value, lambda g: g.randbytes(size))
+        return found[0].read(DRAW, f"os.urandom {size}", *found[1:], drawn, value, lambda g: g.randbytes(size))
 
     return read
 

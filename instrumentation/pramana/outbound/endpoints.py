@@ -69,7 +69,7 @@ class Target(NamedTuple):
 
 @lru_cache(maxsize=512)
 def target_of(method: str, url: object, kept: Kept) -> Target:
-    parts, headers = urlsplit(str(url)), {name.decode(): value.decode("latin-1") for name, value in kept}
+    parts, headers = urlsplit(str(url)), {name.decode(): value.decode("latin-1") for _, name, value in kept}
     host, path, query = parts.hostname or "", parts.path, parse_qsl(parts.query, keep_blank_values=True)
     credentials = unquote(parts.password or ""), *(value for name, value in query if is_credential(name))
     fields = urlencode([(name, value) for name, value in query if not is_credential(name)])

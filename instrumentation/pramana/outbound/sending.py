@@ -80,7 +80,7 @@ class Sending:
         given = TOO_LARGE if whole is None else capture_request(self.payload)
         self.holds_secret = given.data is not self.payload and not (given.data and given.data.endswith(body))
         site = step_site(frame, place.lane)
-        return Call(kind, name, place, site, given, _HTTP, target.read_only, model, target.provider, self)
+        return Call(kind, name, place, site, given, _HTTP, target.read_only, False, False, model, target.provider, self)
 
     def request(self) -> bytes:
         return self.payload

@@ -51,7 +51,7 @@ class Remembered:
             # A form of 15 bytes or more covers one aligned word of the data, wherever it lies.
             words = memoryview(data)[: len(data) // _GRAM * _GRAM].cast("Q")
             suspects = {form: suspects[form] for gram in self._grams.keys() & words for form in self._grams[gram]}
-        return self._seen(suspects, data) | self._seen(self._short, data)
+        return self._seen(suspects | self._short if self._short else suspects, data)
 
     def mask_numbers(self, data: bytes) -> bytes:
         for form, placeholder in self._seen(self.numbers, data).items():
@@ -59,9 +59,11 @@ class Remembered:
         return data
 
     def _seen(self, forms: Forms, data: bytes) -> Forms:
-        found = {form: forms[form] for form in forms if data.rfind(form) >= 0}
-        for form in found:
-            self.secrets.move_to_end(self._keys[form])
+        found = {}
+        for form in forms:
+            if data.rfind(form) >= 0:
+                found[form] = forms[form]
+                self.secrets.move_to_end(self._keys[form])
         return found
 
     def _make_room(self) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import starmap
 from math import isfinite
 from typing import Any
 
@@ -35,19 +36,16 @@ def to_tree(value: Any) -> Any:
     encoder = Encoder()
     tree = encoder.encode(value)
     if encoder.opaque:
-        raise UnrecordableError(f"a value of type {encoder.opaque[0]} cannot be recorded")
+        raise UnrecordableError(f"a value of type {encoder.opaque} cannot be recorded")
     return tree
 
 
 class Encoder:
-    """Encodes what it can. For anything else it writes only the type, and lists that in `opaque`."""
+    """Encodes what it can. For anything else it writes only the type, and names the first such in `opaque`."""
 
-    __slots__ = ("_containers", "_path", "opaque")
-
-    def __init__(self) -> None:
-        self.opaque: list[str] = []
-        self._path: list[int] = []
-        self._containers = 0
+    opaque = ""
+    _path: tuple[int, ...] = ()  # the containers that are being encoded, by identity
+    _containers = 0
 
     def hide(self, secret: Any) -> bool:
         """Hears of each credential that a value holds. Returns whether it is going to be masked."""
@@ -71,25 +69,31 @@ class Encoder:
             raise UnrecordableError(f"a value is nested more than {MAX_NESTING} deep")
         if self._containers > _MAX_CONTAINERS:
             raise UnrecordableError("a value is past the payload limit")
-        path.append(identity)
-        tree = _method_for(cls)(self, value)
-        path.pop()
-        return tree
+        self._path = (*path, identity)
+        try:
+            return self._dict(value) if cls is dict else _method_for(cls)(self, value)
+        finally:
+            self._path = path
 
     def _list(self, value: Any) -> Any:
         encode = self.encode
         return [item if type(item) is str and item.isascii() else encode(item) for item in tuple(value)]
 
     def _dict(self, value: dict[Any, Any]) -> Any:
-        encode, tree, items = self.encode, {}, list(value.items())
-        for key, item in items:
+        tree: dict[str, Any] = {}
+        for key, item in (items := list(value.items())):
             if type(key) is not str or (key not in _ordinary_keys and not self._is_field(key, item)):
-                return {"$": "dict", "v": [[encode(key), encode(item)] for key, item in items]}
-        for key, item in items:
-            tree[key] = item if type(item) is str and item.isascii() else encode(item)
+                return {"$": "dict", "v": [*map(list, tree.items()), *starmap(self._pair, items[len(tree) :])]}
+            tree[key] = item if type(item) is str and item.isascii() else self.encode(item)
         return tree
 
+    def _pair(self, key: Any, item: Any) -> list[Any]:
+        if type(key) is str:
+            self._is_field(key, item)
+        return [self.encode(key), self.encode(item)]
+
     def _is_field(self, key: str, item: Any) -> bool:
+        """Whether JSON can have this key. If it names a credential, that is hidden."""
         if key == "$" or _text(key) is not key:
             return False
         if not key.endswith(KEY_ENDINGS):
@@ -180,16 +184,15 @@ class Encoder:
 
     def _optional(self, value: Any) -> Any:
         """A part that may hold handles, such as an exception's connection, without making the whole unrecordable."""
-        known = len(self.opaque)
-        tree = self.encode(value)
-        del self.opaque[known:]
+        known, tree = self.opaque, self.encode(value)
+        self.opaque = known
         return tree
 
     def _opaque(self, value: Any, why: str = "") -> Any:
         """One of the application's own, such as a row of an ORM, keeps its plain fields: they say which one it is."""
         cls = type(value)
         name = value._type_name if cls is Inert else _name(cls)
-        self.opaque.append(name + why)
+        self.opaque = self.opaque or name + why
         state = state_of(value) if cls is Inert or (is_application_class(cls) and not why) else {}
         fields = {key: item for key, item in state.items() if _is_plain_field(key, item)}
         return {"$": "opaque", "type": name, "v": self._dict(fields)} if fields else {"$": "opaque", "type": name}
@@ -216,7 +219,6 @@ def _name(cls: type) -> str:
 
 _METHODS: dict[Any, Callable[[Encoder, Any], Any]] = {
     list: Encoder._list,
-    dict: Encoder._dict,
     tuple: Encoder._tuple,
     set: Encoder._set,
     frozenset: Encoder._set,
