@@ -19,6 +19,7 @@ from pramana_proto.http import Reply, Request
 from pramana_proto.limits import MAX_PAYLOAD, MIB
 from pramana_proto.values import Encoder
 
+REVISION = 1  # see `Record.capture`
 redactor: Redactor | None = None
 TOO_LARGE = Captured(None, gap=f"a payload is past the limit of {MAX_PAYLOAD // MIB} MiB")
 
@@ -53,6 +54,11 @@ class Snapshot(Encoder):
             return within_limit(orjson.dumps(clean), clean != masked, self.gap)
         except Exception as error:
             return Captured(None, gap=_reason(error))
+
+
+def follow(revision: int) -> None:
+    """Capture as a trace was captured, or live input would not match it."""
+    Snapshot.describes = secrets.variables.masks_short = revision >= 1
 
 
 def capture(value: Any) -> Captured:

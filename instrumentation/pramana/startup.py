@@ -76,7 +76,9 @@ def record(around: "Callable[[Recording], Driver]" = lambda recording: recording
         "redactor": os.environ.get("PRAMANA_REDACT", "").strip(),
     }
     _pipeline = _Pipeline(Settings.from_environment())
-    context.driver = around(Recording(_pipeline.open, {name: printable(text) for name, text in settings.items()}))
+    capture.follow(capture.REVISION)
+    fields = {name: printable(text) for name, text in settings.items()} | {"capture": capture.REVISION}
+    context.driver = around(Recording(_pipeline.open, fields))
     install(tools, runs)
     script.begin(at_end=_pipeline.shutdown)
     _before_fatal_signal(_pipeline.shutdown)

@@ -126,3 +126,74 @@ def test_a_row_of_an_orm_is_told_by_its_plain_fields(project):
     project.edit("agent.py", "cancel(first)", "cancel(second)")
     [found] = project.replay("last", "--entry", "agent:handle", expect=1).traces[0]["divergences"]
     assert (found["path"], found["old"], found["new"]) == ("order.id", 1, 2)
+
+
+OPAQUE = """
+import email.message, functools, io, re, sys, zoneinfo
+import httpx2, pramana
+from google.protobuf.wrappers_pb2 import StringValue
+
+def by_price(row): ...
+def by_date(row): ...
+def mail(to):
+    message = email.message.EmailMessage()
+    message["To"] = to
+    message.set_content("Refunded.")
+    message.add_attachment(b"receipt", maintype="application", subtype="pdf")
+    return message
+
+@pramana.tool
+def use(given):
+    if isinstance(given, email.message.Message):
+        given.as_string()  # which gives it a random boundary
+@pramana.tool
+def render(into):
+    into.write(b"report")
+
+@pramana.run
+def handle(number, callback):
+    render(buffer := io.BytesIO())
+    given = PAIRS[number][len(sys.argv) > 1 and sys.argv[1] == "changed"]
+    use(given), use(given), use(buffer), use(callback)
+    return buffer.getvalue()
+
+PAIRS = [
+    (by_price, by_date),
+    (int, float),
+    (functools.partial(by_price, 1), functools.partial(by_price, 2)),
+    (open(__file__), open(re.__file__)),
+    (io.StringIO("20"), io.StringIO("2000")),
+    (mail("ann@example.com"), mail("all@example.com")),
+    (StringValue(value="20"), StringValue(value="2000")),
+    ({"a": 1}.keys(), {"b": 1}.keys()),
+    (re.compile("a"), re.compile("a", re.I)),
+    (httpx2.URL("https://example.com/a?api_key=kept-out-of-it"), httpx2.URL("https://example.com/b")),
+    (zoneinfo.ZoneInfo("UTC"), zoneinfo.ZoneInfo("Asia/Tokyo")),
+]
+if __name__ == "__main__":
+    for number in range(len(PAIRS)):
+        handle(number, by_date)
+"""
+
+
+def test_arguments_that_cannot_be_rebuilt_are_still_compared(project):
+    project.write("agent.py", OPAQUE)
+    project.record()
+    assert b"kept-out-of-it" not in project.stored_bytes()
+    same = project.replay("--all", "--entry", "agent:handle")
+    assert same.verdicts == ["exact"] * 11 and "use.given" not in same.stderr
+    assert project.replay("--all", "--", "python", "agent.py", "changed", expect=1).verdicts == ["diverged"] * 11
+
+
+def test_a_trace_is_replayed_as_its_release_captured_it(project):
+    agent = "import os, pramana\npramana.tool(lambda *given: None)(print, os.environ['DB_PASSWORD'])\n"
+    project.env["DB_PASSWORD"] = "hunter2"
+    project.write("agent.py", f"import pramana.capture\npramana.capture.REVISION = 0\npramana.instrument()\n{agent}")
+    project.run("python", "agent.py", env={"PYTHONHASHSEED": 1})
+    assert project.trace().steps[0].input.tree()["given"]["v"][1] == "hunter2"
+    project.write("agent.py", agent)
+    assert project.replay("last", "--strict").verdicts == ["exact"]
+    project.pramana("baseline", "set", "kept", "last")
+    project.pramana("rebaseline", "kept", "--", "python", "agent.py")
+    [callback, password] = project.trace().steps[0].input.tree()["given"]["v"]
+    assert (callback["shows"], password) == ("print", "[[env:DB_PASSWORD]]")

@@ -65,7 +65,7 @@ class Placeholders:
         if remembered.numbers:
             with self.lock:
                 data = remembered.mask_numbers(data)
-        if variables.short:
+        if variables.short and variables.masks_short:
             for short in variables.short.values():
                 data = short.mask(data)
         return data

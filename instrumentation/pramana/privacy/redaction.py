@@ -14,7 +14,7 @@ from pramana_proto.values import Encoder, from_tree
 # Tags whose text has a syntax of its own. If the redactor changes such a text, what is left is a plain string.
 _PARSED_TEXT = {"decimal", "uuid", "date", "datetime", "time", "ip_address", "ip_network", "enum"}
 _NO_CONTENT = {"int", "float"}
-_CONTENT_KEYS = ("v", "extra", "private", "state", "text", "cause")
+_CONTENT_KEYS = ("v", "extra", "private", "state", "text", "cause", "shows")
 
 
 class Redactor:

@@ -24,6 +24,7 @@ class Variables:
     def __init__(self) -> None:
         self.seen: dict[Any, Any] = {}  # the environment's raw table, as it last was
         self.credentials: list[str] = []  # see `Record.credentials`
+        self.masks_short = True
         self.aliases: dict[str, str] = {}
         # A variable that has been removed since is still a secret. Each is replaced whole, for threads that read it.
         self.forms: Forms = {}

@@ -33,7 +33,7 @@ _INPUT, _RETURNED = Kind.INPUT, Outcome.RETURNED  # Python 3.11 is slow to look 
 class Recording:
     """The driver that records each run of this process. `journal` is asked for as each trace opens, with its id."""
 
-    def __init__(self, journal: Callable[[str], Journal], settings: dict[str, str]) -> None:
+    def __init__(self, journal: Callable[[str], Journal], settings: dict[str, Any]) -> None:
         self.journal = journal
         self.settings = settings  # fields of every opening record
         self.prologue = Prologue()

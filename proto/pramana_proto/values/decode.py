@@ -1,6 +1,7 @@
 """Trees to values, from classes that are already imported."""
 
 import builtins
+import io
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -33,6 +34,8 @@ def restore(target: Any, source: Any) -> Any:
     """Make `target` equal to `source` in place where its type allows, and return whichever now holds the value."""
     cls = type(target)
     if isinstance(source, Inert):
+        if cls in (io.BytesIO, io.StringIO) and "shows" in source._tree:
+            _refill(target, from_tree(source._tree["shows"]))
         return target
     if cls is not type(source):
         return source
@@ -65,6 +68,13 @@ def restore(target: Any, source: Any) -> Any:
     else:
         return source
     return target
+
+
+def _refill(buffer: Any, content: Any) -> None:
+    if not buffer.closed and type(content) is type(buffer.getvalue()) and content != buffer.getvalue():
+        buffer.seek(0)
+        buffer.truncate()
+        buffer.write(content)
 
 
 def _twin(item: Any, among: list[Any]) -> Any:
@@ -111,6 +121,10 @@ def _stand_in(tree: Any, base: Any = object) -> Any:
     value = base.__new__(cls)
     vars(value)["_pramana_tree"] = tree
     return value
+
+
+def _inert(tree: Any) -> Inert:
+    return Inert(exactly(str, tree["type"]), exactly(dict, _decode(tree.get("v", {}))), tree.get("shows"))
 
 
 def _object(tree: Any) -> Any:
@@ -223,7 +237,7 @@ _TAGS: dict[str, Callable[[Any], Any]] = {
     "dict": lambda tree: {_decode(key): _decode(item) for key, item in tree["v"]},
     "set": _set,
     "frozenset": _set,
-    "opaque": lambda tree: Inert(exactly(str, tree["type"]), exactly(dict, _decode(tree.get("v", {})))),
+    "opaque": _inert,
     "object": _object,
     "model": _model,
     "enum": _enum,

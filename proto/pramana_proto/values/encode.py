@@ -12,6 +12,7 @@ from pramana_proto.credential_names import KEY_ENDINGS
 from pramana_proto.errors import UnrecordableError
 from pramana_proto.limits import MAX_NESTING, MAX_PAYLOAD
 from pramana_proto.origin import class_name, is_application_class
+from pramana_proto.values.descriptions import description_of
 from pramana_proto.values.known import Known, known_for
 from pramana_proto.values.shapes import Shape, container_of, per_class, shape_of, state_of
 from pramana_proto.values.stand_ins import Inert
@@ -44,6 +45,7 @@ class Encoder:
     """Encodes what it can. For anything else it writes only the type, and names the first such in `opaque`."""
 
     opaque = ""
+    describes = True  # what it can of opaque values
     _path: tuple[int, ...] = ()  # the containers that are being encoded, by identity
     _containers = 0
 
@@ -191,11 +193,17 @@ class Encoder:
     def _opaque(self, value: Any, why: str = "") -> Any:
         """One of the application's own, such as a row of an ORM, keeps its plain fields: they say which one it is."""
         cls = type(value)
-        name = value._type_name if cls is Inert else _name(cls)
+        name = value._tree["type"] if cls is Inert else _name(cls)
         self.opaque = self.opaque or name + why
+        tree = {"$": "opaque", "type": name}
         state = state_of(value) if cls is Inert or (is_application_class(cls) and not why) else {}
-        fields = {key: item for key, item in state.items() if _is_plain_field(key, item)}
-        return {"$": "opaque", "type": name, "v": self._dict(fields)} if fields else {"$": "opaque", "type": name}
+        if fields := {key: item for key, item in state.items() if _is_plain_field(key, item)}:
+            tree["v"] = self._dict(fields)
+        if cls is Inert:
+            return value._tree | tree
+        if self.describes and not why and (shows := description_of(value)) is not None:
+            tree["shows"] = self.encode(shows)
+        return tree
 
 
 def _is_plain_field(key: Any, item: Any) -> bool:

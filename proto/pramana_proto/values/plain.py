@@ -16,7 +16,7 @@ def plain(tree: Any) -> Any:
         case "error", _:
             return f"{name}: {plain(tree.get('text'))}"
         case "opaque", _:
-            return f"<unrecorded {name}>"
+            return plain(tree["shows"]) if "shows" in tree else f"<unrecorded {name}>"
         case "binary", str():
             return f"<{len(content)} bytes>"
         case "text", list():

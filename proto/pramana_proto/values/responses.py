@@ -16,7 +16,7 @@ _URL = re.compile(r"[^\s<>]*[?@][^\s<>]*")
 
 
 def describe_request(request: Any) -> Any:
-    return {"library": _library_of(request), "method": request.method, "url": _without_credentials(str(request.url))}
+    return {"library": _library_of(request), "method": request.method, "url": without_credentials(str(request.url))}
 
 
 def describe_response(response: Any) -> Any:
@@ -32,10 +32,10 @@ def describe_response(response: Any) -> Any:
         "library": _library_of(response),
         "status": response.status_code,
         "reason": getattr(response, "reason_phrase", None) or state.get("reason"),
-        "headers": {name: _URL.sub(lambda url: _without_credentials(url[0]), text) for name, text in headers.items()},
+        "headers": {name: _URL.sub(lambda url: without_credentials(url[0]), text) for name, text in headers.items()},
         "body": state["_content"],
         "encoding": state.get("_encoding", state.get("encoding")),
-        "url": _without_credentials(state.get("url") or ""),
+        "url": without_credentials(state.get("url") or ""),
         "request": _request_of(response),
         "elapsed": elapsed,
     }
@@ -94,7 +94,7 @@ def _imported(name: str) -> Any:
     return sys.modules[name]
 
 
-def _without_credentials(url: str) -> str:
+def without_credentials(url: str) -> str:
     parts = urlsplit(url)
     fields = parse_qsl(parts.query, keep_blank_values=True)
     kept = [(name, value) for name, value in fields if not is_credential(name)]

@@ -9,14 +9,15 @@ from pramana_proto.values.plain import plain
 class Inert:
     """An argument that could not be recorded, such as a connection. It has the plain fields that were, and no more."""
 
-    def __init__(self, type_name: str, fields: dict[str, Any] | None = None) -> None:
-        vars(self).update(fields or {}, _type_name=type_name)
+    def __init__(self, type_name: str, fields: dict[str, Any] | None = None, shows: Any = None) -> None:
+        tree = {"$": "opaque", "type": type_name} | ({} if shows is None else {"shows": shows})
+        vars(self).update(fields or {}, _tree=tree)
 
     def __repr__(self) -> str:
-        return f"<unrecorded {self._type_name}>"
+        return f"<unrecorded {self._tree['type']}>"
 
     def __getattr__(self, name: str) -> Any:
-        kind = self.__dict__.get("_type_name")
+        kind = self.__dict__.get("_tree", {}).get("type")
         raise AttributeError(f"this {kind} was not recorded, so it has no {name!r}: use it inside a @pramana.tool")
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from wrapt import register_post_import_hook
 
-from pramana import context, script, startup
+from pramana import capture, context, script, startup
 from pramana.context import Lane, Run
 from pramana.privacy.placeholders import secrets
 from pramana.script import Script
@@ -49,6 +49,7 @@ def attach(reserve: "Reserve | None" = None) -> None:
     job.report({"attached": os.getpid()})
     opening = driver.trace.open
     secrets.name_variables(driver.trace.credentials)
+    capture.follow(opening.capture)
     tools, runs = (
         f"{os.environ.get(name, '')},{names}"
         for name, names in (("PRAMANA_TOOLS", opening.tools), ("PRAMANA_RUNS", opening.runs))

@@ -105,7 +105,7 @@ def _opaque(tree: Any, path: str) -> Iterator[tuple[str, str]]:
     if isinstance(tree, list):
         for item in tree:
             yield from _opaque(item, f"{path}[]")
-    elif isinstance(tree, dict) and tree.get("$") == "opaque":
+    elif isinstance(tree, dict) and tree.get("$") == "opaque" and "shows" not in tree:
         yield path, str(tree.get("type")).rpartition(":")[2]
     elif isinstance(tree, dict) and tree.get("$") != "error":  # of which only the text is compared
         for key, item in tree.items():
