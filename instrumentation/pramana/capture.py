@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from pramana import context
+from pramana.context import hidden
 from pramana.privacy.placeholders import secrets
 from pramana.privacy.reassembly import rewrite_stream
 from pramana.privacy.redaction import Redactor
@@ -106,16 +106,12 @@ def _mask_json(data: Any) -> Any:
 
 
 def _redact(work: Callable[[Redactor], Any]) -> Any:
-    """What the redactor itself reads or prints is no decision of the agent's."""
     assert redactor is not None
-    place = context.here()
-    token = context.current.set(place and place._replace(hidden=True))
     try:
-        return work(redactor)
+        with hidden():
+            return work(redactor)
     except Exception as error:
         raise UnrecordableError(f"the redactor {redactor.name} raised {type(error).__name__}") from error
-    finally:
-        context.current.reset(token)
 
 
 def within_limit(data: bytes, redacted: bool = False, gap: str = "") -> Captured:

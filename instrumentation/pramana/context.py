@@ -2,11 +2,13 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 from zlib import crc32
 
-from pramana.seam import Captured, Driver, Mode, Opening, Wait
+from pramana.seam import Call, Captured, Driver, Mode, Opening, Wait
 from pramana_proto.reads import Site
 from pramana_proto.words import IMPORT_LANE, ROOT_LANE, Outcome, RunKind
 
@@ -125,6 +127,22 @@ def here() -> Place | None:
     if run := place.run.successor():
         return Place(run, place.lane, place.agent)
     return None if process is None or process.ended else process.place._replace(agent=place.agent)
+
+
+@contextmanager
+def hidden() -> Iterator[None]:
+    """For code of the user's that only Pramana calls: what it reads or prints is no decision of the agent's."""
+    place = here()
+    token = current.set(place and place._replace(hidden=True))
+    try:
+        yield
+    finally:
+        current.reset(token)
+
+
+def inside(call: Call, step: int) -> Place:
+    run, lane, agent, _, _, is_hidden = call.place
+    return Place(run, lane, agent, step, call.name, is_hidden or not call.enter)
 
 
 def trace_id() -> str | None:

@@ -25,6 +25,7 @@ PARENT = "PRAMANA_PARENT"  # the place that started this process, as `trace id:c
 _CHILD = Source(Kind.RANDOM, lambda *_: 0, plain=True)
 _children = count(1)
 _OUTPUT_PER_SPAN = 1 << 18
+_LONGEST_LINE = 1 << 24
 
 
 class Script:
@@ -60,12 +61,9 @@ class Script:
         with self._printing:
             self._printed += data
             if run and len(self._printed) > _OUTPUT_PER_SPAN:
-                # Whole lines, so that a secret is not cut in two.
-                end = self._printed.rfind(b"\n") + 1 or len(self._printed) * (
-                    len(self._printed) > 64 * _OUTPUT_PER_SPAN
-                )
-                if end:
-                    run.mode.printed(capture(self._take_output(end)))
+                end = self._printed.rfind(b"\n") + 1  # whole lines, so that a secret is not cut in two
+                if end or len(self._printed) > _LONGEST_LINE:
+                    run.mode.printed(capture(self._take_output(end or len(self._printed))))
 
     def end(self) -> None:
         run = context.process

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Generator
 from typing import Any
 
 from pramana.capture import Snapshot, served_tree
-from pramana.context import Place
+from pramana.context import inside
 from pramana.seam import Call, Ticket
 from pramana.shells import Watch, outcome_of
 from pramana_proto.values import SCALARS, from_tree, restore
@@ -13,18 +13,13 @@ from pramana_proto.words import Outcome
 _RETURNED = Outcome.RETURNED  # Python 3.11 is slow to look up an enum's member
 
 
-def place_inside(call: Call, ticket: Ticket) -> Place:
-    run, lane, agent, _, _, hidden = call.place
-    return Place(run, lane, agent, ticket.number, call.name, hidden or not call.enter)
-
-
 class Performed(Watch):
     """`arguments` are the live ones and `before` their trees, to see what the step changes."""
 
     __slots__ = ("_arguments", "_before", "_output", "_snapshot", "_ticket", "fields")
 
     def __init__(self, call: Call, ticket: Ticket, arguments: dict[str, Any], before: dict[str, Any]) -> None:
-        self.place = place_inside(call, ticket)
+        self.place = inside(call, ticket.number)
         self.fields: dict[str, Any] = {}  # for the end record
         self._ticket, self._arguments, self._before = ticket, arguments, before
         self._snapshot = Snapshot()

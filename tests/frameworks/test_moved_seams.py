@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from support.model import Raw
+
 # Stand-ins for versions in which a name that an instrumentor needs has gone: (file, its text, what the warning names).
 MOVED = [
     ("langchain_core/tools/base.py", "class BaseTool: run = arun = _run = _arun = print", "_filter_injected_args"),
@@ -73,7 +75,45 @@ def test_an_sdk_that_moves_to_an_unhooked_client_fails_the_replay(project, model
     project.record()
     install(project, "sdk.py", f"from urllib.request import urlopen\ndef ask(url): urlopen(url, {body})")
     [replayed] = project.replay(expect=1).traces
-    assert (replayed["verdict"], replayed["blocked"], len(model.requests)) == ("diverged", ["127.0.0.1"], 1)
+    assert (replayed["verdict"], len(model.requests)) == ("diverged", 1)
+    assert "through requests, urllib or boto3" in json.dumps(replayed["divergences"])
+
+
+CLIENTS = {
+    "requests": "requests.post(url + '/v1/chat/completions', json=body)",
+    "boto3": "boto3.client('bedrock-runtime', 'eu-west-1', endpoint_url=url).invoke_model(modelId='m', body=b'{}')",
+    "aiohttp": "asyncio.run(post('/v1beta/models/m:generateContent'))",
+}
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_model_call_through_another_client_is_a_gap_unless_it_is_in_a_tool(project, model, needs, client):
+    needs(client)
+    model.script = lambda seen: Raw(b"{}")
+    project.write(
+        "agent.py",
+        f"""
+        import asyncio, sys, urllib.request, {client}, pramana
+        url, body = "{model.url}", {{"model": "m"}}
+        async def post(path):
+            async with aiohttp.ClientSession(url) as session, session.post(path, json=body): pass
+        def ask():
+            {CLIENTS[client]}
+        if sys.argv[1] == "tool":
+            pramana.tool(ask)()
+            urllib.request.urlopen(url + "/v1/messages", b"")  # which may well be the application's own
+        else:
+            ask()
+        """,
+    )
+    project.env |= {"AWS_ACCESS_KEY_ID": "not-a-real-key", "AWS_SECRET_ACCESS_KEY": "not-a-real-secret"}
+    assert (project.record("tool").stderr, project.traces()[0]["status"]) == ("", "complete")
+    [warning] = project.record("bare").stderr.splitlines()
+    assert client in warning and "127.0.0.1" in warning
+    assert [(step.start.kind, step.site.module) for step in project.trace().steps] == [("model", "agent")]
+    assert (project.replay(expect=4).verdicts, len(model.requests)) == (["incomplete"], 3)
+    assert "make the call in a tool" in project.pramana("trace", "show", "last").stdout
+    project.pramana("model-diff", "last", "--fail-on", "behavioural", "--", "python", "agent.py", expect=7)
 
 
 def test_a_tool_schema_built_from_a_set_replays_in_a_new_process(project, model):

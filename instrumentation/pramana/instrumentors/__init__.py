@@ -13,6 +13,7 @@ from pramana.startup import instrument
 MODULES = [
     "clock",
     "randomness",
+    "secret_tokens",
     "temporary_names",
     "script_input",
     "tasks",
@@ -21,6 +22,7 @@ MODULES = [
     "waits",
     "http",
     "model_sdks",
+    "other_clients",
     "traffic",
     "processes",
     "servers",

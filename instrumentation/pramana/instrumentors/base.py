@@ -20,6 +20,9 @@ _IMMUTABLE_TYPE = 1 << 8
 class Instrumentor(BaseInstrumentor):
     module: ClassVar[str]  # it is never imported for our sake
 
+    def __init_subclass__(cls) -> None:
+        cls._instance = None  # each is a singleton, and would otherwise inherit its base's one instance
+
     @abstractmethod
     def patch(self, module: ModuleType) -> None:
         """Call `self.wrap` for each seam."""

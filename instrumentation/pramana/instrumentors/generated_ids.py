@@ -47,7 +47,6 @@ class UuidUtilsInstrumentor(FrameworkInstrumentor):
 
 class UuidUtilsCompatInstrumentor(UuidUtilsInstrumentor):
     module = "uuid_utils.compat"
-    _instance = None
 
 
 INSTRUMENTORS = [UuidUtilsInstrumentor, UuidUtilsCompatInstrumentor]

@@ -20,7 +20,6 @@ class HttpxInstrumentor(Instrumentor):
 
 class Httpx2Instrumentor(HttpxInstrumentor):
     module = "httpx2"
-    _instance = None
 
 
 INSTRUMENTORS = [HttpxInstrumentor, Httpx2Instrumentor]

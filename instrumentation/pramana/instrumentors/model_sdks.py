@@ -31,7 +31,6 @@ class OpenAIInstrumentor(Instrumentor):
 
 class AnthropicInstrumentor(OpenAIInstrumentor):
     module = "anthropic._base_client"
-    _instance = None
 
 
 INSTRUMENTORS = [OpenAIInstrumentor, AnthropicInstrumentor]

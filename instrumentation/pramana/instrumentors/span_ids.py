@@ -65,7 +65,6 @@ class SpanIdInstrumentor(Instrumentor):
 class SdkSpanIdInstrumentor(SpanIdInstrumentor):
     module = "opentelemetry.sdk.trace"
     span = "Span"
-    _instance = None
 
 
 INSTRUMENTORS = [SpanIdInstrumentor, SdkSpanIdInstrumentor]

@@ -4,11 +4,10 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from pramana.context import current, here
+from pramana.context import current, here, inside
 from pramana.outbound.performed import AsyncTee, PerformedCall, Tee
 from pramana.outbound.sending import Sending, needs_reading, target
 from pramana.outbound.served import AsyncStream, ServedCall, Stream
-from pramana.value_steps import place_inside
 
 
 def sync_send(module: Any, original: Any) -> Callable[..., Any]:
@@ -29,7 +28,7 @@ def sync_send(module: Any, original: Any) -> Callable[..., Any]:
             if not (kwargs.get("stream") or response.is_closed):
                 response.read()
             return response
-        performed, token = PerformedCall(sending, ticket), current.set(place_inside(call, ticket))
+        performed, token = PerformedCall(sending, ticket), current.set(inside(call, ticket.number))
         try:
             return performed.arrived(original(self, request, **kwargs), tee)
         except BaseException as error:
@@ -61,14 +60,14 @@ def async_send(module: Any, original: Any) -> Callable[..., Any]:
             return response
         ticket.expect()
         performed, outer = PerformedCall(sending, ticket), current.get()
-        current.set(inside := place_inside(call, ticket))
+        current.set(inner := inside(call, ticket.number))
         try:
             return performed.arrived(await original(self, request, **kwargs), tee)
         except BaseException as error:
             performed.end(error)
             raise
         finally:
-            if current.get() is inside:
+            if current.get() is inner:
                 current.set(outer)
 
     return send

@@ -25,7 +25,7 @@ from opentelemetry.trace import (
 )
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from pramana.context import Place, current, here
+from pramana.context import Place, here, hidden
 from pramana.recording import app_tracing
 from pramana.recording.run_spans import Chain
 from pramana.seam import Call, Opening
@@ -189,11 +189,8 @@ def _ids(span: SpanContext) -> tuple[str, str] | None:
 @contextmanager
 def _aside() -> Iterator[None]:
     """A replay makes no twins, so what the application's processors read, print or raise for one is not the run's."""
-    place = here()
-    token = current.set(place and place._replace(hidden=True))
     try:
-        yield
+        with hidden():
+            yield
     except Exception as error:
         warn_once(f"the application's tracing raised {type(error).__name__} on one of Pramana's spans")
-    finally:
-        current.reset(token)
