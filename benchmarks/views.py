@@ -1,7 +1,8 @@
 """How fast `pramana ui` and `trace show` answer on a large store: python benchmarks/views.py
 
-The store has 100,000 small traces and one of 10,000 decisions. A page's time is the median of five requests, from the
-request to the last byte; the server's CPU time is given beside it, and PostgreSQL's is not in that.
+The store has 100,000 small traces, one of 10,000 decisions, and one that is a single long conversation. A page's time
+is the median of five requests, from the request to the last byte; the server's CPU time is given beside it, and
+PostgreSQL's is not in that.
 """
 
 import json
@@ -12,6 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from harness import meter, scratch
+from prose import passages
 
 from pramana_exporter.store import open_store
 from support.postgres import programs, running_postgres
@@ -20,6 +22,7 @@ from support.viewing import Scene, Ui, calls, result, said
 
 TRACES = 100_000
 DECISIONS = 10_000
+LONG_CALLS = 1000
 REPEATS = 5
 
 
@@ -46,8 +49,17 @@ def large_trace():
     return trace.close()
 
 
+def long_trace():
+    """One conversation, in which each request repeats all the turns before it."""
+    text, messages = passages(300), [said("system", next(passages(2000)))]
+    for turn in range(LONG_CALLS // 2):
+        messages += [said("user", next(text)), calls((f"call_{turn}", "lookup", {"order": turn}))]
+        messages += [result(f"call_{turn}", next(text)), said("assistant", next(text))]
+    return Scene(name="chat").converse(messages).close()
+
+
 def fill(locations):
-    now, large = time.time_ns(), large_trace()
+    now, large, long = time.time_ns(), large_trace(), long_trace()
     with ExitStack() as stack:
         stores = [stack.enter_context(open_store(location, create=True)) for location in locations]
         for first in range(0, TRACES, 1000):
@@ -55,13 +67,13 @@ def fill(locations):
             for store in stores:
                 store.add(entries)
         for store, location in zip(stores, locations, strict=True):
-            store.add(large.entries)
+            store.add([*large.entries, *long.entries])
             if not isinstance(location, Path):
                 store.database.query("ANALYZE")  # as autovacuum does within a minute
-        return large.id, stores[0].trace(large.id).open.otel_trace_id
+        return large.id, stores[0].trace(large.id).open.otel_trace_id, long.id
 
 
-def pages(large_id, otel_id):
+def pages(large_id, otel_id, long_id):
     trace = f"/traces/{large_id}"
     return {
         "list": "/",
@@ -78,6 +90,7 @@ def pages(large_id, otel_id):
         "decisions, last page": f"{trace}?page=999",
         "conversation": f"{trace}/conversation",
         "conversation, last page": f"{trace}/conversation?page=999",
+        "one conversation of 1,000 calls, last page": f"/traces/{long_id}/conversation?page=999",
         "timeline": f"{trace}/timeline",
         "agents": f"{trace}/agents",
     }
@@ -97,9 +110,9 @@ def time_command(project, location, *arguments):
     return {"ms": round(used.seconds * 1000), "cpu_ms": round(used.cpu_seconds * 1000)}
 
 
-def time_store(project, location, large_id, otel_id):
+def time_store(project, location, large_id, otel_id, long_id):
     with Ui(project, location) as ui:
-        figures = {name: time_page(ui, path) for name, path in pages(large_id, otel_id).items()}
+        figures = {name: time_page(ui, path) for name, path in pages(large_id, otel_id, long_id).items()}
     figures["trace list --limit 50"] = time_command(project, location, "trace", "list", "--limit", "50")
     figures["trace show, all of it"] = time_command(project, location, "trace", "show", large_id)
     return figures

@@ -1,4 +1,7 @@
+import subprocess
 from pathlib import Path
+
+import httpx2
 
 DEMO = Path(__file__).parents[1] / "examples/refund/demo.py"
 
@@ -17,3 +20,14 @@ def test_the_demo_tells_its_story(project):
         "FAILED altered.bundle",
     ):
         assert line in told
+
+
+def test_the_scripted_model_answers_an_agent_that_offers_no_tools(project):
+    with project.start("python", DEMO.with_name("scripted_model.py"), stdout=subprocess.PIPE, text=True) as model:
+        try:
+            url = model.stdout.readline().split()[1].partition("=")[2]
+            asked = {"model": "m", "messages": [{"role": "user", "content": "Hello"}]}
+            reply = httpx2.post(f"{url}/chat/completions", json=asked).json()
+        finally:
+            model.kill()
+    assert reply["choices"][0]["finish_reason"] == "stop"

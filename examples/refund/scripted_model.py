@@ -17,7 +17,8 @@ _grinder_refunds = itertools.count()
 
 def decide(model: str, messages: list[dict[str, Any]]) -> str | tuple[str, dict[str, Any]]:
     """Words for the customer, or a tool call."""
-    question, is_next = messages[1]["content"], model == "next-model"
+    question = next((str(message["content"]) for message in messages if message["role"] == "user"), "")
+    is_next = model == "next-model"
     order_id = (re.findall(r"A-\d+", question) or ["A-1002"])[0]
     results = [json.loads(message["content"]) for message in messages if message["role"] == "tool"]
     if not results:
@@ -37,7 +38,8 @@ def decide(model: str, messages: list[dict[str, Any]]) -> str | tuple[str, dict[
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(size := int(self.headers["content-length"])))
-        decision, number = decide(request["model"], request["messages"]), next(_ids)
+        decision = decide(request["model"], request["messages"]) if request.get("tools") else "Thank you for writing."
+        number = next(_ids)
         message: dict[str, Any] = {"role": "assistant", "content": decision}
         if not isinstance(decision, str):
             function = {"name": decision[0], "arguments": json.dumps(decision[1])}
