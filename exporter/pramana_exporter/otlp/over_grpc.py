@@ -21,16 +21,6 @@ from pramana_proto.errors import UnavailableError
 
 _PREFIX = struct.Struct(">?I")  # whether a message is compressed, and its length
 _OK, _INVALID_ARGUMENT, _PERMISSION_DENIED, _RESOURCE_EXHAUSTED, _UNAUTHENTICATED = "0", "3", "7", "8", "16"
-# Our headers are the same in each call and were checked once, and of the answer's only the status is read.
-# Otherwise half of a small call goes to checking them again, and to encoding the token afresh.
-_CONFIGURATION = H2Configuration(
-    header_encoding="latin-1",
-    validate_outbound_headers=False,
-    normalize_outbound_headers=False,
-    validate_inbound_headers=False,
-    normalize_inbound_headers=False,
-)
-
 # The header compressor logs every header, the token too, to an application that has turned on DEBUG.
 _calling = ContextVar("pramana.grpc", default=False)
 for _logger in ("hpack.hpack", "hpack.table"):
@@ -92,7 +82,7 @@ class _Connection:
                 context = ssl.create_default_context(cafile=endpoint.certificate)
                 context.set_alpn_protocols(["h2"])
                 self.socket = context.wrap_socket(plain, server_hostname=endpoint.host)
-        self._http = H2Connection(_CONFIGURATION)
+        self._http = H2Connection(H2Configuration(header_encoding="latin-1"))
         self._http.initiate_connection()
 
     def call(self, headers: list[tuple[str, str]], message: bytes) -> tuple[dict[str, str], bytes]:

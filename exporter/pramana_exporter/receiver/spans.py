@@ -17,7 +17,7 @@ from pramana_proto.attributes import CHECKSUM, CLOSED, ENTRY, ENTRY_DIGEST, PART
 from pramana_proto.errors import DamagedError
 from pramana_proto.framing import Prefixes, batches
 
-_BATCH_SIZE = 1 << 18
+_BATCH_SIZE = 1 << 16
 _join = Prefixes(1).join  # the only field of ShallowSpans, and of KeyValueList
 _READ = {
     **dict.fromkeys((TRACE_ID, ENTRY_DIGEST, CHECKSUM, CLOSED), attrgetter("value.string_value")),

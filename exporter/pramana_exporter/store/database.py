@@ -55,6 +55,12 @@ class Database(Protocol):
     def insert(self, table: str, rows: Sequence[Sequence[Any]], on_conflict: str = "") -> None:
         """Each row has all of the table's columns, in the schema's order."""
 
+    def claim(self, table: str, blanks: Sequence[Sequence[Any]]) -> list[Any]:
+        """Lock the rows that have the `id` of these blank ones, whether or not they exist, and return them.
+
+        One that did not exist is left out, or has been made from its blank.
+        """
+
     def transaction(self, *, write: bool = True) -> AbstractContextManager[object]:
         """Commits at the end. Without `write`, it is one consistent view."""
 

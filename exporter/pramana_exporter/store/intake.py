@@ -7,7 +7,7 @@ from operator import attrgetter
 from pramana_exporter.store.arrivals import Arrivals, Arrived, keep_conflicts, keep_part
 from pramana_exporter.store.database import KEEP_OLD, Database, chunks, indexable, slots
 from pramana_exporter.store.segments import SEGMENT_SIZE, Link, Packer, Segment
-from pramana_exporter.store.summary import COLUMNS, SELECT, Summary
+from pramana_exporter.store.summary import COLUMNS, Summary
 from pramana_proto.chain import entry_digest, without_payload
 from pramana_proto.errors import DamagedError
 
@@ -64,12 +64,9 @@ class Intake:
 
     def _lock(self, ids: Sequence[str]) -> list[Summary]:
         """The rows of these traces, made if need be. A deleted trace stays deleted."""
-        database = self._database
-        if database.lock_rows:  # only a row that exists can be locked
-            database.insert("traces", [Summary(trace_id).row() for trace_id in ids], KEEP_OLD)
-        rows = database.query(f"{SELECT} WHERE id IN ({slots(ids)}) ORDER BY id {database.lock_rows}", ids)
-        found = {row[0]: Summary(*row) for row in rows}
-        summaries = [found.get(trace_id) or Summary(trace_id) for trace_id in ids]
+        database, summaries = self._database, [Summary(trace_id) for trace_id in ids]
+        found = {row[0]: row for row in database.claim("traces", [summary.row() for summary in summaries])}
+        summaries = [Summary(*found[blank.id]) if blank.id in found else blank for blank in summaries]
         # Only now that the rows are locked: until then, another process could delete one.
         if empty := [summary.id for summary in summaries if not summary.records]:
             query = f"SELECT trace_id FROM tombstones WHERE reason <> 'erased' AND trace_id IN ({slots(empty)})"

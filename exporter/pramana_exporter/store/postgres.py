@@ -55,11 +55,11 @@ class Postgres:
             raise self._unavailable(error) from error
 
     def insert(self, table: str, rows: Sequence[Sequence[Any]], on_conflict: str = "") -> None:
-        """Many rows to a statement, since the driver spends longer on a statement than on ten rows."""
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            some = rows[start : start + _ROWS_AT_ONCE]
-            values = ",".join([f"({slots(some[0])})"] * len(some))
-            self.query(f"INSERT INTO {table} VALUES {values} {on_conflict}", [value for row in some for value in row])
+        self._insert(table, rows, on_conflict)
+
+    def claim(self, table: str, blanks: Sequence[Sequence[Any]]) -> list[Any]:
+        # Only a row that exists can be locked, and updating it is what locks it.
+        return self._insert(table, blanks, "ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING *")
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:
@@ -84,6 +84,15 @@ class Postgres:
     @property
     def _in_transaction(self) -> bool:
         return self._connection.pgconn.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR)
+
+    def _insert(self, table: str, rows: Sequence[Sequence[Any]], ending: str) -> list[Any]:
+        """Many rows to a statement, since the driver spends longer on a statement than on ten rows."""
+        returned = []
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            some = rows[start : start + _ROWS_AT_ONCE]
+            statement = f"INSERT INTO {table} VALUES {','.join([f'({slots(some[0])})'] * len(some))} {ending}"
+            returned += self.query(statement, [value for row in some for value in row])
+        return returned
 
     def _version(self) -> int:
         [(exists,)] = self.query("SELECT to_regclass('schema_version') IS NOT NULL")

@@ -55,6 +55,9 @@ class SQLite:
         except _FAILURES as error:
             raise self._unavailable(error) from error
 
+    def claim(self, table: str, blanks: Sequence[Sequence[Any]]) -> list[Any]:
+        return self.query(f"SELECT * FROM {table} WHERE id IN ({slots(blanks)})", [blank[0] for blank in blanks])
+
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:
         if self._connection.in_transaction:
