@@ -60,8 +60,10 @@ class Prompts:
         prompt: Prompt = reader.prompt(body)
         messages = (*filter(None, turns), *prompt.messages)
         leading = [message.text for message in takewhile(_is_system, messages)]
-        return replace(
-            prompt,
+        return Prompt(
+            prompt.api,
+            tools=prompt.tools,
+            outside=prompt.outside,
             model=wire.string(body.get("model")) or _model_in_path(request.url),
             system="\n\n".join(filter(None, [prompt.system, *leading])),
             messages=messages[len(leading) :],
