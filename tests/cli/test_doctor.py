@@ -1,3 +1,4 @@
+import re
 from contextlib import closing
 
 import pytest
@@ -7,9 +8,9 @@ from pramana_proto.trace import read_trace
 from pramana_replayer.checks import Level
 from pramana_replayer.checks.replayability import replayability
 from pramana_replayer.checks.storage import storage
-from pramana_replayer.checks.variables import variables
+from pramana_replayer.checks.variables import KNOWN, misspelled, variables
 from support.pipeline import Receiver
-from support.servers import free_port
+from support.servers import ROOT, free_port
 from support.traces import TraceBuilder, refunds
 
 
@@ -49,7 +50,6 @@ def test_each_fault_of_an_installation_is_named(project):
         ("pramana_store", "traces", [(Level.FAIL, "the variable is PRAMANA_STORE")]),
         ("PRAMANA_TOOLS", "shop.refund, shpo:refund", [(Level.FAIL, "not module:"), (Level.NOTE, "no module shpo")]),
         ("PRAMANA_RUNS", "shop : handle; ./shop.py:handle json:loads __main__:main", []),
-        *((name, "1", []) for name in ("PRAMANA_TEST_DATA", "PRAMANA_PARENT", "PRAMANA_ENTRY", "PRAMANA_ONE_RUN")),
     ],
 )
 def test_a_mistake_in_a_variable_is_named(project, monkeypatch, name, value, found):
@@ -58,6 +58,16 @@ def test_a_mistake_in_a_variable_is_named(project, monkeypatch, name, value, fou
     monkeypatch.setenv(name, value)
     for check, (level, said) in zip(variables(), found, strict=True):
         assert check.level is level and said in check.text
+
+
+def test_the_manuals_variables_are_known_and_no_internal_one_passes_for_a_slip(monkeypatch):
+    def named(*files):
+        return {name for file in files for name in re.findall(r"PRAMANA_([A-Z_]+)", file.read_text())}
+
+    assert named(ROOT / "docs/reference.md") == set(KNOWN)
+    for name in named(*ROOT.glob("[!.]*/pramana*/**/*.py")) - {*KNOWN, "REDACTOR"}:
+        monkeypatch.setenv(f"PRAMANA_{name}", "1")
+    assert list(misspelled()) == []
 
 
 def test_record_names_a_misspelled_variable(project):
