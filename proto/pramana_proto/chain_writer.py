@@ -24,7 +24,6 @@ _OTEL, _PARENT = Prefixes(Record.OTEL_TRACE_ID_FIELD_NUMBER), Prefixes(Record.OT
 _COUNT, _RECORD = key(Record.COUNT_FIELD_NUMBER), Prefixes(Entry.RECORD_FIELD_NUMBER)
 _REDACTED = Record(redacted=True).SerializeToString()
 _split_salts = Struct(f"{SALT_SIZE}s" * _SALTS_AT_ONCE).unpack
-_new_hash = sha256().copy
 
 
 class ChainWriter:
@@ -49,10 +48,8 @@ class ChainWriter:
         if payload is not None:
             if not self._salts:
                 self._salts += _split_salts(urandom(_SALTS_AT_ONCE * SALT_SIZE))
-            digest = _new_hash()
-            digest.update(salt := self._salts.pop())
-            digest.update(payload)
-            parts += _DIGEST, digest.digest(), _SIZE, VARINT[len(payload)]
+            salt = self._salts.pop()
+            parts += _DIGEST, sha256(salt + payload).digest(), _SIZE, VARINT[len(payload)]
         if span.step:
             parts += _STEP, VARINT[span.step], _MARKS, packed(span.marks)
         elif about.event == Event.CLOSE:
@@ -63,9 +60,7 @@ class ChainWriter:
             parts.append(_REDACTED)
         record = b"".join(parts)
         entry = _RECORD.frame(record) if payload is None else self._deltas.entry(record, salt, payload, line)
-        digest = _new_hash()
-        digest.update(record)
-        self.count, self.head = count + 1, digest.digest()
+        self.count, self.head = count + 1, sha256(record).digest()
         return entry
 
     def restart_from(self, count: int, head: bytes) -> None:

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from functools import lru_cache
 
 import orjson
 
@@ -11,23 +10,24 @@ from pramana.call_site import printable
 _MODEL_FIRST = re.compile(rb'\{\s*"model"\s*:\s*"([^"\\]{1,200})"')
 _MODEL_IN_FORM = re.compile(rb'name="model"\r\n\r\n([^\r]{1,200})')
 _TOKENS = re.compile(rb'"(?:(prompt|input)|completion|output)_tokens":\s*(\d{1,15})')
-_LONGEST_END = 1 << 16
+_LONGEST_END, _MOST_ENDS = 1 << 16, 16
+_ends: list[tuple[bytes, str]] = []  # of recent requests, with their models
 
 
 def model_in(body: bytes) -> str:
     """The top-level `model`. SDKs put it first, or after the messages, in an end that is the same for each turn."""
-    at = body.rfind(b'"model"')
-    if at > max(16, len(body) - _LONGEST_END) and (model := _model_in_end(body[at:])):
-        return model
+    for end, model in _ends:
+        if body.endswith(end):
+            return model
     if found := _MODEL_FIRST.match(body) or (body.startswith(b"--") and _MODEL_IN_FORM.search(body)):
         return printable(found[1].decode(errors="replace"))
-    return _parsed_model(body) if at >= 0 else ""
-
-
-@lru_cache(maxsize=32)
-def _model_in_end(end: bytes) -> str:
-    """Only the top level's members are an object by themselves."""
-    return _parsed_model(b"{" + end)
+    if (at := body.rfind(b'"model"')) < 0:
+        return ""
+    if not (model := _parsed_model(b"{" + body[at:])):  # only the top level's last members are an object by themselves
+        return _parsed_model(body)
+    if len(body) - at < _LONGEST_END:
+        _ends[:] = (body[at - 1 :], model), *_ends[:_MOST_ENDS]
+    return model
 
 
 def _parsed_model(body: bytes) -> str:
