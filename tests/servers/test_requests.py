@@ -124,8 +124,7 @@ FLASK = """
         raise LookupError(look_up("crash"))
 """
 DJANGO = """
-    import inspect
-import json
+    import json
     from django.conf import settings
     settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"])
     from django.core.asgi import get_asgi_application
@@ -156,8 +155,7 @@ STARLETTE = """
     app = Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=lambda r, go_on: go_on(r))])
 """
 BARE = """
-    import inspect
-import json
+    import json
     from agent import *
 
     def answer(path, body):

@@ -141,8 +141,7 @@ def test_every_way_to_name_a_database_gets_the_same_copy_and_a_large_one_refuses
     (project.path / "job").mkdir()
     script = """
         import pathlib
-        from pramana_exporter.store import Filter
-from pramana_replayer.child.databases import use_copies
+        from pramana_replayer.child.databases import use_copies
         use_copies()
         from sqlite3.dbapi2 import connect
 
