@@ -2,7 +2,9 @@
 
 import threading
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from pramana_exporter import forks
 from pramana_exporter.settings import Settings

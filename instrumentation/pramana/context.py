@@ -142,7 +142,7 @@ def hidden() -> Iterator[None]:
 
 def inside(call: Call, step: int) -> Place:
     run, lane, agent, _, _, is_hidden = call.place
-    return Place(run, lane, agent, step, call.name, is_hidden or not call.enter)
+    return tuple.__new__(Place, (run, lane, agent, step, call.name, is_hidden or not call.enter))
 
 
 def trace_id() -> str | None:

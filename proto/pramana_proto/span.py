@@ -4,8 +4,9 @@ It takes the form of an OTel span where it leaves the process. Building the SDK'
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 NO_IDS = ("", "")
 
@@ -23,8 +24,7 @@ class About:
         return About(self.event, **self.fields | fields)
 
 
-@dataclass(slots=True)
-class DecisionSpan:
+class DecisionSpan(Struct, gc=False):
     trace_id: str
     about: About
     time_ns: int

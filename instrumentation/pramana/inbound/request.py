@@ -14,7 +14,7 @@ from pramana.context import NO_INPUT, NOWHERE, Lane, current, here
 from pramana.inbound.body import Body
 from pramana.inbound.credentials import Credentials, Headers
 from pramana.runs import Running
-from pramana.seam import Opening, Source
+from pramana.seam import Captured, Opening, Source
 from pramana_proto.errors import UnrecordableError
 from pramana_proto.limits import MIB
 from pramana_proto.reads import Site
@@ -90,7 +90,7 @@ class Request(Running):
         """At the first step. By then the request has usually been routed, and its body read."""
         self.traced, self._recorded = True, self._whole
         given = capture(self._head | (self._body() if self._whole else {}))
-        given = given._replace(gap=given.gap or self._snapshot.gap)
+        given = Captured(given.data, given.redacted, given.gap or self._snapshot.gap)
         return replace(self._opening, name=printable(f"{self._method} {self.route()}".rstrip()), input=given)
 
     def _body(self) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """A request that the agent is about to send, described as a step."""
 
-from dataclasses import dataclass
 from types import FrameType
 from typing import Any
+
+from msgspec import Struct
 
 from pramana.call_site import step_site
 from pramana.capture import TOO_LARGE, Snapshot, capture_request
@@ -51,8 +52,7 @@ def needs_reading(request: Any) -> bool:
     return not (length.isdigit() and int(length) > MAX_PAYLOAD)
 
 
-@dataclass(slots=True)
-class Sending:
+class Sending(Struct):
     """It is also the exchange, for a mode that sends requests itself."""
 
     module: Any

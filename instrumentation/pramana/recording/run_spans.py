@@ -59,10 +59,9 @@ class RunSpans:
     ) -> None:
         if self.closed:
             return
-        data, redacted, gap = payload
-        if gap:  # before the record itself, so that a crash in between cannot leave the loss unmarked
-            self.gap(f"{_what(about)}: {gap}", step)
-        span = DecisionSpan(self.trace_id, about, time_ns(), data, step, marks, ids, tokens, redacted)
+        if payload.gap:  # before the record itself, so that a crash in between cannot leave the loss unmarked
+            self.gap(f"{_what(about)}: {payload.gap}", step)
+        span = DecisionSpan(self.trace_id, about, time_ns(), payload.data, step, marks, ids, tokens, payload.redacted)
         if self.held is not None:
             self.held.add(span)
             return

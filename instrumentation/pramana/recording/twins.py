@@ -88,8 +88,9 @@ class Twins:
     def open(self) -> tuple[str, str]:
         """The run is going to have a trace. Returns its OTel trace id, and the span that its records go under."""
         run = self._run
-        if not run.under.is_valid:  # an automatic run begins before any span of the application
-            span: Any = get_current_span()
+        span: Any = get_current_span()
+        # An automatic run begins before any span of the application.
+        if span is not INVALID_SPAN and not run.under.is_valid:
             if app_tracing.is_model_span(span) or app_tracing.is_tool_span(span, ""):
                 run.under = getattr(span, "parent", None) or INVALID_SPAN_CONTEXT
             else:
