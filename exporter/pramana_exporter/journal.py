@@ -86,8 +86,7 @@ class Journal:
             if has_left_behind(self._spool.folder, self._spool.suffix):
                 self._shipper = self._shipper or self._new_shipper()
         if not self.flush(EXIT_PATIENCE) and self._spool.files:
-            with self._lock:
-                self._spool.sync()
+            self._spool.sync()
             if not self._settings.spool_is_inside_store:  # where readers look for themselves
                 warn_once(
                     f"some decisions are not delivered yet. They are safe in {self._spool.folder}: run `pramana flush`"

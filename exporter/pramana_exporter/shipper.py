@@ -5,19 +5,21 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from queue import Empty, SimpleQueue
+from time import monotonic
 
 from opentelemetry import context
 
 from pramana_exporter.destination import Destination, load_destination
 from pramana_exporter.otlp.transport import BusyError, RefusedError
 from pramana_exporter.settings import Settings
-from pramana_exporter.spool import Spool, deliver_left_behind, set_aside
+from pramana_exporter.spool import BATCH_SIZE, Spool, deliver_left_behind, set_aside
 from pramana_proto.warning import warn_once
 
 INTERVAL = 1.0
 # A round costs as much as fifty records. Readers look in the spool inside their store, so there it can wait.
 INTERVAL_INSIDE_STORE = 30.0
 _SWEEP_INTERVAL = 30.0  # for files that other processes left
+_FILE_AGE = 10.0  # a new file costs the agent more than a step does, so one serves several rounds
 _LONGEST_PAUSE = 15.0
 _LONGEST_ASKED_PAUSE = 300.0
 
@@ -74,6 +76,7 @@ class Shipper:
                 pause, self._failures = interval, 0
             except Exception as error:
                 self._failures += 1
+                self._spool.sync()
                 asked = min(error.retry_after, _LONGEST_ASKED_PAUSE) if isinstance(error, BusyError) else 0
                 pause = max(min(2 ** (self._failures - 1), _LONGEST_PAUSE), asked)
                 warn_once(f"{error}. Decisions wait in {self._spool.folder} for the next try, or for `pramana flush`")
@@ -96,12 +99,13 @@ class Shipper:
     def _deliver_own(self) -> None:
         for file in list(self._spool.files):
             with self._writing:
-                if self._spool.writing is file:
+                if self._spool.writing is file and (file.size >= BATCH_SIZE or monotonic() - file.made > _FILE_AGE):
                     self._spool.seal()
             file.deliver(self._deliver)
             with self._writing:
-                self._spool.files.remove(file)
-                file.remove()
+                if self._spool.writing is not file and file.is_delivered:
+                    self._spool.files.remove(file)
+                    file.remove()
 
     def _deliver(self, entries: list[bytes]) -> None:
         if self._connect is None:

@@ -43,7 +43,7 @@ class SpoolFile:
 
     def __init__(self, path: Path, descriptor: int, size: int) -> None:
         self.path, self.descriptor, self.size = path, descriptor, size
-        self.delivered = len(MAGIC)
+        self.delivered, self.made = len(MAGIC), monotonic()
 
     @property
     def is_delivered(self) -> bool:
@@ -175,8 +175,8 @@ class Spool:
         self.writing = None
 
     def sync(self) -> None:
-        """Put what is undelivered on the disk itself, in case the machine is about to be switched off."""
-        for file in self.files:
+        """Put what is undelivered on the disk itself, where a power cut cannot take it."""
+        for file in list(self.files):
             with suppress(OSError):  # also one that was closed during a long outage, and has had time enough
                 os.fsync(file.descriptor)
 
