@@ -12,8 +12,8 @@ from pramana_proto.v1.record_pb2 import Record
 from pramana_proto.values import to_tree
 from pramana_replayer.compare.judging import acts
 from pramana_replayer.compare.judging.classifier import classify
+from pramana_replayer.compare.judging.reader import Reader
 from pramana_replayer.compare.judging.referee import Referee
-from pramana_replayer.compare.judging.wording import Ignored
 from pramana_replayer.compare.outcomes import Verdict
 from support.model import Raw, Say, Seen, render
 
@@ -29,7 +29,7 @@ class World:
 
     def __init__(self, replies, recording=None, *, control=None, ignore=(), live_tools=False):
         self.replies, self.control, self.live_tools = iter(replies), control, live_tools
-        self.ignored, self.recording = Ignored(ignore), recording
+        self.reader, self.recording = Reader(ignore), recording
         self.referee = recording and Referee(recording.run)
         self.run, self.clock, self.exchanges, self.controls = acts.Run(), itertools.count(1), {}, 0
         self.lane, self.agent = "main", ""
@@ -40,19 +40,19 @@ class World:
                 outcome = {"value": to_tree(agent(self))}
             except Exception as error:
                 outcome = {"error": to_tree(error)}
-            self.run.result = acts.result("function", outcome, self.ignored)
+            self.run.result = self.reader.result("function", outcome)
         return self
 
     def start(self, kind, name, form, payload, **fields):
         where = {"lane": self.lane, "agent": self.agent, "module": "agent", "function": "handle"}
         number = len(self.run.acts) + 1
         record = Record(kind=kind, name=name, form=form, step=number, seq=next(self.clock), **where | fields)
-        self.run.acts.append(acts.started(record, payload, self.ignored))
+        self.run.acts.append(self.reader.started(record, payload))
         return self.run.acts[-1]
 
     def end(self, act, form, given, payload, **fields):
         record = Record(form=form, seq=next(self.clock), **{"outcome": "returned"} | fields)
-        acts.ended(act, record, given, payload, self.ignored)
+        self.reader.ended(act, record, given, payload)
 
     def ask(self, messages):
         request = Request("POST", f"https://provider.example{PATH}", {}, json.dumps({"messages": messages}).encode())

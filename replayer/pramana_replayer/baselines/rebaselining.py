@@ -65,7 +65,7 @@ def record_again(old: Sequence[Selected], target: Target, open_store: OpenStore)
         with runner.prepared(_DRIVER, {"entry": target.entry}, trace, entries, selected.store) as job:
             (job.folder / STDIN).write_bytes(_stdin(trace))
             env = os.environ | job_variables(target)
-            ran = runner.run(job, target, env, timeout=None, pass_through=True, block_network=False)
+            ran = runner.Launch(job, target, env, timeout=None, pass_through=True, block_network=False).run()
         if usage := ran.all("usage"):
             raise UsageError(usage[0])
         with open_store() as store:

@@ -4,7 +4,6 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -14,17 +13,17 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from wrapt import register_post_import_hook
 
 from pramana import capture, context, script, startup
-from pramana.context import Lane, Run
+from pramana.context import Run
 from pramana.privacy.placeholders import secrets
 from pramana.script import Script
-from pramana.seam import Call, Captured, Driver, Mode, Opening, Source, Ticket
-from pramana_proto.reads import Site
+from pramana.seam import Call, Driver, Mode, Opening
 from pramana_proto.trace import Trace
-from pramana_proto.words import IMPORT_LANE, Outcome, RunKind
+from pramana_proto.words import RunKind
 from pramana_replayer.child import certificates, databases
+from pramana_replayer.child.bystander import Bystander
 from pramana_replayer.jobs.job import LEARN, Job
-from pramana_replayer.replay.expected import Expected, expected_steps
-from pramana_replayer.replay.read_table import ReadTable, decoded
+from pramana_replayer.replay.expected import expected_steps
+from pramana_replayer.replay.read_table import ReadTable
 from pramana_replayer.replay.serving_table import ServingTable
 
 if TYPE_CHECKING:
@@ -130,6 +129,7 @@ class JobDriver(Driver):
         self.job, self.trace = job, job.trace()
         self.any_function = False  # the next function run is the one, whatever its name
         self.found = False
+        self._blocked: set[str] = set()
         self._imports = ReadTable(self.trace, lambda _: None)
         self._prelude = ServingTable(expected_steps(job.trace(job.prelude)) if job.prelude else ())
 
@@ -147,6 +147,11 @@ class JobDriver(Driver):
     def refuse(self, call: Call, reason: str) -> NoReturn:
         """A step was taken outside the run."""
         raise NotImplementedError
+
+    def on_blocked(self, host: str) -> None:
+        if host not in self._blocked:
+            self._blocked.add(host)
+            self.job.report({"blocked": host})
 
     def open(self, opening: Opening, run: Run) -> Mode:
         if child := self.job.children.get(opening.link):
@@ -167,33 +172,3 @@ class JobDriver(Driver):
             self.found = True
             return True
         return False
-
-
-class Bystander(Mode):
-    """For the process around a function or request. It gets what start-up read and did, and may do nothing more."""
-
-    def __init__(self, driver: JobDriver, opening: Opening, imports: ReadTable, prelude: ServingTable) -> None:
-        self._driver, self._opening, self._imports, self._prelude = driver, opening, imports, prelude
-        self.trace_id = "bystander"
-
-    def begin(self, call: Call) -> Ticket:
-        if call.nested_run or call.enter:
-            return Ticket()
-        found = self._prelude.claim(call, call.place.lane.id, concurrent=True) if call.input.data else None
-        if isinstance(found, Expected) and found.step.output:
-            ticket = Ticket()
-            ticket.live, ticket.payload, ticket.outcome = False, found.step.output.bytes(), found.outcome
-            return ticket
-        if ":child-" in self._opening.link:
-            self._driver.refuse(call, "it is in a child process that took no step in the recording")
-        self._driver.refuse(
-            call, f"it is outside the recorded run, which is one call of {self._driver.trace.open.name}"
-        )
-
-    def read(self, source: Source, name: str, lane: Lane, site: Site, perform: Callable[..., Any], *args: Any) -> Any:
-        read = self._imports.take(name, (IMPORT_LANE, 0), site)
-        return perform(*args) if read is None else decoded(source, read)
-
-    def close(self, outcome: Outcome, result: Captured, detail: str = "") -> None:
-        if self._opening.kind is RunKind.SCRIPT and outcome is Outcome.RAISED:
-            self._driver.job.report({"crashed": detail})

@@ -28,7 +28,7 @@ from pramana_replayer.jobs.target import Target, environment
 from pramana_replayer.replay.obstacles import cannot_replay, why_incomplete
 from pramana_replayer.traces.refs import Selected
 
-_DRIVER = "pramana_replayer.compare.live.mode:CompareDriver"
+_DRIVER = "pramana_replayer.compare.live.driver:CompareDriver"
 _LATER = "after the run's end"
 
 

@@ -128,7 +128,7 @@ class Corpus:
                 raise _Stopped
             if self.forking and target.can_fork and block_network and not (fresh or pass_through):
                 return self._forks.run(launch, to_come=to_come)
-            return launch.finish(launch.start(), self._watch)
+            return launch.run(self._watch)
 
     @contextmanager
     def _giving_way(self) -> Iterator[None]:

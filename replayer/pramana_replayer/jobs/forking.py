@@ -125,7 +125,7 @@ class Forks:
         with self._using(launch) as known:
             if known.libraries is None and to_come >= _WORTH_A_SERVER:
                 with _memory() as lesson:
-                    ran = launch.finish(launch.start({LEARN: str(lesson)}), self._watch)
+                    ran = launch.run(self._watch, {LEARN: str(lesson)})
                     with suppress(msgspec.DecodeError):  # it died first
                         known.libraries = known.libraries or msgspec.msgpack.decode(lesson.read_bytes(), type=Libraries)
                 return ran
@@ -142,7 +142,7 @@ class Forks:
                 launch.job.start_over()
             if server:
                 known.retire(server, {name for report in given_up for name in report.get("unshared", ())})
-            return replace(launch.finish(launch.start(), self._watch), given_up=given_up)
+            return replace(launch.run(self._watch), given_up=given_up)
 
     def close(self) -> None:
         for known in self._known.values():

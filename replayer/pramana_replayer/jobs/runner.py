@@ -74,9 +74,11 @@ class Launch:
     pass_through: bool = False  # the program's stdout and stderr
     block_network: bool = True
 
-    def start(self, variables: dict[str, str] | None = None) -> Process:
+    def run(self, watch: Watch = nullcontext, variables: dict[str, str] | None = None) -> Ran:
+        """In a fresh process. For many jobs, see `Corpus.run`."""
         with nullcontext() if self.pass_through else (self.job.folder / OUTPUT).open("wb") as output:
-            return _Fresh(self.spawn({JOB: str(self.job.folder), **(variables or {})}, output, output))
+            process = _Fresh(self.spawn({JOB: str(self.job.folder), **(variables or {})}, output, output))
+        return self.finish(process, watch)
 
     def spawn(
         self, variables: dict[str, str], stdout: Any, stderr: Any, kept: tuple[int, ...] = ()
@@ -120,20 +122,6 @@ class _Fresh:
 
     def reap(self) -> int:
         return self._process.wait()
-
-
-def run(
-    job: Job,
-    target: Target,
-    env: dict[str, str],
-    *,
-    timeout: float | None,
-    pass_through: bool,
-    block_network: bool = True,
-) -> Ran:
-    """In a fresh process. For many jobs, see `Corpus.run`."""
-    launch = Launch(job, target, env, timeout, pass_through, block_network)
-    return launch.finish(launch.start(), nullcontext)
 
 
 def why_silent(trace: Trace, ran: Ran) -> str:

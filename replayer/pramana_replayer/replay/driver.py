@@ -17,8 +17,7 @@ from pramana_replayer.replay.verdicts import Divergence, Replayed, Verdict
 class ReplayDriver(JobDriver):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self._blocked: set[str] = set()
-        network.refuse_in_python(self._on_blocked)
+        network.refuse_in_python(self.on_blocked)
         stay_local()
 
     def mode_for(self, trace: Trace, run: Run) -> Mode:
@@ -36,8 +35,3 @@ class ReplayDriver(JobDriver):
     def _halt(self, replayed: Replayed) -> NoReturn:
         self.job.report({"replayed": asdict(replayed), "halted": True})
         end_process(tree=True)
-
-    def _on_blocked(self, host: str) -> None:
-        if host not in self._blocked:
-            self._blocked.add(host)
-            self.job.report({"blocked": host})

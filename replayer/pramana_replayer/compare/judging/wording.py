@@ -37,25 +37,28 @@ class Ignored:
         rules = [rule.removeprefix(p).split(".") for rule in self._rules for p in prefixes if rule.startswith(p)]
         words: dict[str, Any] = {}
 
-        def walk(item: Any, path: str, rules: list[list[str]]) -> Any:
-            if isinstance(item, str) and is_prose and is_prose(item):
-                words[path] = item
-                return _WORDS
-            if isinstance(item, list):
-                return [walk(inner, f"{path}[{at}]", rules) for at, inner in enumerate(item)]
-            if not isinstance(item, dict):
-                return item
-            kept = {}
-            for name, inner in item.items():
-                deeper = [rule[1:] for rule in rules if rule[0] in (name, "*")]
-                if [] in deeper:
-                    words[f"{path}.{name}"] = inner
-                else:
-                    kept[name] = walk(inner, f"{path}.{name}", deeper)
-            return kept
-
-        decided = walk(data, "", rules) if rules or is_prose else data
+        decided = _without_words(data, "", rules, is_prose, words) if rules or is_prose else data
         return Parted(decided, words, key_of(decided))
+
+
+def _without_words(
+    item: Any, path: str, rules: list[list[str]], is_prose: Callable[[str], bool] | None, words: dict[str, Any]
+) -> Any:
+    if isinstance(item, str) and is_prose and is_prose(item):
+        words[path] = item
+        return _WORDS
+    if isinstance(item, list):
+        return [_without_words(inner, f"{path}[{at}]", rules, is_prose, words) for at, inner in enumerate(item)]
+    if not isinstance(item, dict):
+        return item
+    kept = {}
+    for name, inner in item.items():
+        deeper = [rule[1:] for rule in rules if rule[0] in (name, "*")]
+        if [] in deeper:
+            words[f"{path}.{name}"] = inner
+        else:
+            kept[name] = _without_words(inner, f"{path}.{name}", deeper, is_prose, words)
+    return kept
 
 
 def ignore_rule(text: str) -> str:

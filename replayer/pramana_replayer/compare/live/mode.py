@@ -1,11 +1,10 @@
-"""The compare mode, and the driver that gives it to the agent's process: the model is live, and the rest is served."""
+"""The compare mode: the model is live, and the rest is served."""
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
-import msgspec
 import orjson
 
 from pramana.capture import served_tree
@@ -15,55 +14,24 @@ from pramana_proto.errors import PramanaError
 from pramana_proto.reads import Site
 from pramana_proto.trace import Trace
 from pramana_proto.words import Kind, Outcome, RunKind
-from pramana_replayer.child.driver import JobDriver, end_process, stay_local
-from pramana_replayer.compare.allowance import Allowance
-from pramana_replayer.compare.comparison import Options, to_json
-from pramana_replayer.compare.judging.acts import counts_tokens
+from pramana_replayer.child.driver import end_process
+from pramana_replayer.compare.comparison import to_json
+from pramana_replayer.compare.judging.reader import counts_tokens
 from pramana_replayer.compare.live.effects import aperform, perform
-from pramana_replayer.compare.live.live_run import LiveRun, Reads, data_of
+from pramana_replayer.compare.live.live_run import LiveRun, data_of
 from pramana_replayer.compare.live.model_calls import ModelCalls
 from pramana_replayer.compare.live.pacing import CatchingUp
-from pramana_replayer.compare.live.sandbox import Network
+from pramana_replayer.compare.live.reads import Reads
 from pramana_replayer.compare.live.tool_calls import ToolCalls
-from pramana_replayer.compare.outcomes import Spend, TraceComparison
-from pramana_replayer.jobs.job import Job
+from pramana_replayer.compare.outcomes import TraceComparison
 from pramana_replayer.replay.differences import unrecorded_in
 
-
-class CompareDriver(JobDriver):
-    def __init__(self, job: Job) -> None:
-        super().__init__(job)
-        self.options = msgspec.convert(job.options["asked"], Options)
-        self.allowance = Allowance(job.options["tally"], self.options.max_calls)
-        self._blocked: set[str] = set()
-        if not self.options.live_tools:
-            Network(job.folder, self.options.allow_hosts, self._on_blocked).close()
-            stay_local()
-
-    def mode_for(self, trace: Trace, run: Run) -> Mode:
-        return Compare(self, trace, run)
-
-    def refuse(self, call: Call, reason: str) -> NoReturn:
-        self.halt(
-            TraceComparison(self.trace.id, problem=f"{call.kind} {call.name} at {call.site} was refused: {reason}")
-        )
-
-    def halt(self, compared: TraceComparison) -> NoReturn:
-        self.job.report({"compared": to_json(compared), "halted": True})
-        end_process(tree=True)
-
-    def spent(self, purpose: str, spend: Spend) -> None:
-        """At once, so that the cost is known even of a run that is killed."""
-        self.job.report({purpose: to_json(spend)})
-
-    def _on_blocked(self, host: str) -> None:
-        if host not in self._blocked:
-            self._blocked.add(host)
-            self.job.report({"blocked": host})
+if TYPE_CHECKING:
+    from pramana_replayer.compare.live.driver import CompareDriver
 
 
 class Compare(Mode):
-    def __init__(self, driver: CompareDriver, trace: Trace, run: Run) -> None:
+    def __init__(self, driver: "CompareDriver", trace: Trace, run: Run) -> None:
         self.trace_id, self.given = trace.id, trace.input and served_tree(trace.input.bytes())
         self._driver, self._run, self._printed, self._disowned = driver, run, list[str](), False
         with self._failing_closed():

@@ -12,8 +12,7 @@ from pramana_proto.v1.record_pb2 import Record
 from pramana_proto.words import Form
 from pramana_proto.words import Outcome as Ending
 from pramana_replayer.compare.allowance import Allowance
-from pramana_replayer.compare.judging import acts
-from pramana_replayer.compare.judging.acts import Act
+from pramana_replayer.compare.judging.acts import NEVER, Act
 from pramana_replayer.compare.judging.turn_alignment import Judgement
 from pramana_replayer.compare.live import control
 from pramana_replayer.compare.live.effects import Effect, Pause, Steps
@@ -53,7 +52,7 @@ class ModelCalls:
                 yield from live.pacing.turn_of(old)
                 live.touch(act)
         except GeneratorExit:
-            if act.end != acts.NEVER and not (act.against and act.against.partial):
+            if act.end != NEVER and not (act.against and act.against.partial):
                 live.stop(f"the agent gave up on the model call at {call.site} while the comparison held its reply")
             live.end(act, call, Ending.CANCELLED, None)
             raise
@@ -65,7 +64,7 @@ class ModelCalls:
         return ticket
 
     def _prepared(self, request: Request, act: Act, new: str) -> Request:
-        prompt = read_prompt(request)
+        prompt = self._live.reader.prompts.read(request)
         if prompt and prompt.outside and not self._live.options.live_tools:
             self._live.stop(f"a request uses {prompt.outside[0]}, which the sandbox refuses: it needs --live-tools")
         swapped = with_model(request, act.question.model, new) if new else request
@@ -125,7 +124,7 @@ class ModelCalls:
             yield Pause(pause)
             payload = self._kept((yield way))
             reply = Act(0, old.kind, old.name, 0)
-            acts.ended(reply, Record(form=Form.HTTP), request.pack(), payload, self._live.ignored)
+            self._live.reader.ended(reply, Record(form=Form.HTTP), request.pack(), payload)
             self._spent("control", Spend(1, reply.usage))
             if not reply.outage:
                 break
