@@ -2,14 +2,14 @@
 
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from pramana_proto.words import Kind
 from pramana_replayer.compare.judging.acts import NEVER, RESULT, Act, Run
 from pramana_replayer.compare.judging.data import differences, shown
-from pramana_replayer.compare.judging.order import Order, input_of, related, superseded
+from pramana_replayer.compare.judging.order import ByLane, Order, input_of, related, superseded
 from pramana_replayer.compare.judging.pairs import Pair, error_changes
 from pramana_replayer.compare.judging.tool_alignment import Tools, in_recorded_ids, subject
 from pramana_replayer.compare.judging.turn_alignment import Turns
@@ -36,6 +36,25 @@ class _Root:
     consequences: list[ComparedStep]
 
 
+class _Roots:
+    def __init__(self, orders: tuple[Order, Order]) -> None:
+        self.all: list[_Root] = []
+        self._orders, self._places, self._reach_out = orders, ByLane[int](), NEVER
+
+    def add(self, root: _Root) -> None:
+        self._places.add(root.pair.act.lane, len(self.all))
+        self.all.append(root)
+        live = root.pair.new if root.pair.act.kind != RESULT else None
+        self._reach_out = min(self._reach_out, self._orders[1].reaches_out(live) if live else 0)
+
+    def cause_of(self, pair: Pair) -> _Root | None:
+        """The latest that it follows from. A thousand lanes side by side may each have a root of their own."""
+        roots: Iterable[_Root] = reversed(self.all)
+        if pair.new and pair.new.kind != RESULT and self._orders[1].began(pair.new.lane) <= self._reach_out:
+            roots = (self.all[at] for at in sorted(self._places.related_to(pair.new.lane), reverse=True))
+        return next((root for root in roots if _follows(root.pair, pair, self._orders)), None)
+
+
 def classify(trace_id: str, recorded: Run, live: Run) -> TraceComparison:
     retried = superseded(recorded.acts) | superseded(live.acts)
     live = _up_to_an_outage(recorded, live, retried)
@@ -43,12 +62,12 @@ def classify(trace_id: str, recorded: Run, live: Run) -> TraceComparison:
     orders = Order(recorded.acts), Order(live.acts)
     pairs = _in_order([*_aligned(old, new, recorded, live, orders), *_attempts(recorded, live, retried)], orders[0])
     steps: list[ComparedStep] = []
-    roots: list[_Root] = []
+    roots = _Roots(orders)
     noise: list[Finding] = []
     stop: _Root | None = None
     for pair in pairs:
         changed = bool(pair.changes) or pair.mild is Outcome.COSMETIC or pair.act.halted
-        cause = next((root for root in reversed(roots) if _follows(root.pair, pair, orders)), None) if changed else None
+        cause = roots.cause_of(pair) if changed else None
         unreached = live.result is None and (pair.new is None or pair.new.end == NEVER)
         unreached &= cause is not None or not _is_spread(pair)
         outcome = _outcome(pair, unreached=unreached, caused=cause is not None)
@@ -61,7 +80,7 @@ def classify(trace_id: str, recorded: Run, live: Run) -> TraceComparison:
         elif cause:
             cause.consequences.append(step)
         elif pair.changes:
-            roots.append(cause := _Root(pair, step, []))
+            roots.add(cause := _Root(pair, step, []))
         stop = cause if pair.act.halted else stop
     if stop:
         known = {id(step) for step in (stop.step, *stop.consequences)}
@@ -73,7 +92,7 @@ def classify(trace_id: str, recorded: Run, live: Run) -> TraceComparison:
         trace_id,
         compared=len(steps),
         counts=counts,
-        findings=tuple(Finding(r.step.outcome, r.step, _control(r.pair), tuple(r.consequences)) for r in roots),
+        findings=tuple(Finding(r.step.outcome, r.step, _control(r.pair), tuple(r.consequences)) for r in roots.all),
         noise=tuple(noise),
         prose=tuple(
             prose

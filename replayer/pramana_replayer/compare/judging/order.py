@@ -1,14 +1,36 @@
 """Which steps of one run follow from which, and which were only tried again."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from typing import Generic, TypeVar
 
 from pramana_proto.words import Kind
 from pramana_replayer.compare.judging.acts import CANCELLED, RESULT, Act
+
+T = TypeVar("T")
 
 
 def related(lane: str, other: str) -> bool:
     """Whether they are one lane, or one started the other."""
     return f"{lane}/".startswith(f"{other}/") or other.startswith(f"{lane}/")
+
+
+class ByLane(Generic[T]):
+    """Finds the items of related lanes without looking at the others."""
+
+    def __init__(self) -> None:
+        self._at: dict[str, list[T]] = defaultdict(list)
+        self._below: dict[str, list[T]] = defaultdict(list)
+
+    def add(self, lane: str, item: T) -> None:
+        self._at[lane].append(item)
+        for branch in _branches(lane.rpartition("/")[0]):
+            self._below[branch].append(item)
+
+    def related_to(self, lane: str) -> Iterator[T]:
+        yield from self._below.get(lane, ())
+        for branch in _branches(lane):
+            yield from self._at.get(branch, ())
 
 
 class Order:
@@ -37,6 +59,13 @@ class Order:
             if one != other:
                 return self._last[one] < self._first[other]
         return True
+
+    def reaches_out(self, act: Act) -> int:
+        """No unrelated lane that has begun by then follows from this step."""
+        return 0 if self._deliveries else self._last[act.lane]
+
+    def began(self, lane: str) -> int:
+        return self._first[lane]
 
     def choose(self, in_lane: Act | None, earliest: Act | None) -> Act | None:
         """Among equal steps the lane breaks the tie, unless its number only counts the turns of a loop."""

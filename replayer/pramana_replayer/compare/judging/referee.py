@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pramana_proto.words import Kind
 from pramana_replayer.compare.judging.acts import Act, Run
-from pramana_replayer.compare.judging.order import related, superseded
+from pramana_replayer.compare.judging.order import ByLane, superseded
 from pramana_replayer.compare.judging.tool_alignment import Tools, subject
 from pramana_replayer.compare.judging.turn_alignment import Judgement, Turn, Turns
 from pramana_replayer.compare.judging.wording import short_name
@@ -23,7 +23,7 @@ class Referee:
         self._inner = {(act.agent, act.name, act.peer * (act.name == "send")) for act in inner}
         self.live_ids = self._turns.live_ids
         self._moved: dict[str, str] = {}
-        self._flagged: set[str] = set()  # lanes with a standing root
+        self._flagged = ByLane[Act]()  # the standing roots
 
     def recorded_for(self, live: Act, *, sandboxed: bool) -> Act | None:
         """The recorded step whose result fits this tool call or message. A sandbox halts where there is none."""
@@ -34,7 +34,7 @@ class Referee:
         if not (pair.changes or first):
             return pair.old
         if not (live.entered and live.name == "receive"):
-            self._flagged.add(live.lane)
+            self._flagged.add(live.lane, live)
         if sandboxed and not live.entered:
             live.halted, live.ahead = True, first
         return None
@@ -45,7 +45,7 @@ class Referee:
 
     def needs_control(self, judgement: Judgement) -> bool:
         lane = judgement.pair.act.lane
-        return bool(judgement.pair.changes and judgement.turn) and not any(related(lane, f) for f in self._flagged)
+        return bool(judgement.pair.changes and judgement.turn) and not any(self._flagged.related_to(lane))
 
     def weigh(self, judgement: Judgement, replies: Sequence[Act]) -> Control:
         """The verdict of the control's replies to the recorded request."""
@@ -79,7 +79,7 @@ class Referee:
             judgement = self._turns.judge(live, turn)
         self._turns.commit(judgement)
         if judgement.pair.changes:
-            self._flagged.add(live.lane)
+            self._flagged.add(live.lane, live)
         self._moved |= {short_name(c.subject): c.old for c in judgement.pair.changes if c.how is How.MOVED}
 
 

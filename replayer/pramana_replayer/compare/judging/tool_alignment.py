@@ -34,7 +34,7 @@ class Tools:
         """`coming` is the whole live run, where that is known already."""
         self._steps = [act for act in recorded if act.kind != Kind.MODEL]
         self._waiting = Waiting(self._steps, lambda act: [*_exact(act, act.given), *_loose(act)])
-        self._in_lane = Waiting(filter(_ordered, self._steps), lambda act: [act.lane])
+        self._in_lane = Waiting(filter(_ordered, self._steps), lambda act: [act.lane, (act.lane, act.read_only)])
         self._coming = Counter(_exact(act, act.given)[-1] for act in coming if act.kind != Kind.MODEL)
         self._requester = _requesters(recorded)
         self._order = Order(recorded)
@@ -61,7 +61,7 @@ class Tools:
             # What it gets is the sender's decision, or input. Which worker takes which message is no decision at all.
             if live.end != NEVER and old.given != given:
                 pair.soften(Outcome.COSMETIC)
-        else:
+        elif old.given.key != given.key or old.given.words or given.words:
             pair.changes += differences(subject(live), old.given.decided, given.decided)
             pair.reword_parts(subject(live), old.given, given)
         if live.end != NEVER and not live.halted:
@@ -77,18 +77,28 @@ class Tools:
 
     def mark_moves(self, pairs: Sequence[Pair], acts: Sequence[Act], live: Order) -> None:
         """Mark each call that the new run made before one which the recording made first, in any lanes."""
-        earlier: list[tuple[int, int, Pair, Act, Act]] = []
+        # For calls that write and for those that read, the earlier ones that they could still show to have moved.
+        open_to: tuple[list[tuple[int, int, Pair]], ...] = [], []
         # The order within a live reply is judged at its model step, and a framework may start those calls in any.
         self._requester |= _requesters(acts)
         for place, pair in enumerate(pairs):
             if not (pair.old and pair.new and _ordered(pair.old)) or pair.changes:
                 continue
-            for _, _, jumper, old, new in earlier[bisect(earlier, (pair.old.end, NEVER)) :]:
-                if self._order.precedes(pair.old, old) and live.precedes(new, pair.new):
-                    jumper.mild = Outcome.REORDERED
-                    if not (jumper.changes or self._commute(pair.old, old) or self._commute(pair.new, new)):
-                        jumper.changes.append(Change(How.MOVED, subject(old), old=subject(pair.old)))
-            insort(earlier, (pair.old.start, place, pair, pair.old, pair.new))
+            earlier = open_to[pair.old.read_only]
+            at = bisect(earlier, (pair.old.end, NEVER))
+            earlier[at:] = [entry for entry in earlier[at:] if not self._mark_move(entry[2], pair, live)]
+            for each in open_to:
+                insort(each, (pair.old.start, place, pair))
+
+    def _mark_move(self, jumper: Pair, passed: Pair, live: Order) -> bool:
+        """Returns whether no further call like `passed` can change what is said of the jumper."""
+        assert jumper.old and jumper.new and passed.old and passed.new
+        if not (self._order.precedes(passed.old, jumper.old) and live.precedes(jumper.new, passed.new)):
+            return False
+        jumper.mild = Outcome.REORDERED
+        if not (jumper.changes or self._commute(passed.old, jumper.old) or self._commute(passed.new, jumper.new)):
+            jumper.changes.append(Change(How.MOVED, subject(jumper.old), old=subject(passed.old)))
+        return bool(jumper.changes) or (passed.old.read_only and jumper.old.read_only)
 
     def _same_tool(self, live: Act) -> Act | None:
         """The recorded call that this one took the place of."""
@@ -102,7 +112,8 @@ class Tools:
 
     def _ahead(self, act: Act) -> list[Act]:
         found = []
-        for other in self._in_lane.under(act.lane) if _ordered(act) else ():
+        # One that only reads may pass others that do.
+        for other in self._in_lane.under((act.lane, False) if act.read_only else act.lane) if _ordered(act) else ():
             if other.start >= act.start:
                 break
             if other.end < act.start and not self._commute(other, act):
