@@ -17,35 +17,46 @@ import orjson
 
 from pramana_proto import reads
 from pramana_proto.chain import ChainReader
-from pramana_proto.delta import patch
+from pramana_proto.delta import SLOTS, patch
 from pramana_proto.errors import ChainError, DamagedError
 from pramana_proto.reads import Read, Site
 from pramana_proto.v1.record_pb2 import Entry, Record
 from pramana_proto.words import Event, Status
 
+_KEPT_WHOLE = 2 * SLOTS
+
 
 class Payload:
     """A payload that is rebuilt when asked for, since a conversation's requests are quadratic in all."""
 
-    __slots__ = ("_base", "_copies", "_data", "_whole")
+    __slots__ = ("_base", "_copies", "_data", "_rebuilt", "_replaces_base", "_whole")
 
-    def __init__(self, data: bytes, base: "Payload | None" = None, copies: Iterable[int] = ()) -> None:
-        self._data, self._base, self._copies = data, base, tuple(copies)
-        self._whole = None if base else data
+    def __init__(self, entry: Entry, base: "Payload | None", rebuilt: "dict[Payload, None]") -> None:
+        """`rebuilt` is shared by a trace's payloads, and has those that are being kept whole, the newest last."""
+        self._data, self._base, self._rebuilt = entry.data, base, rebuilt
+        self._copies, self._replaces_base = (tuple(entry.copies), entry.slot == entry.base) if base else ((), False)
+        self._whole = None if base else self._data
 
     def bytes(self) -> bytes:
-        """Quickest in the trace's order: only the latest payload of a line of deltas stays rebuilt."""
+        """Quickest in the trace's order: only the latest payload of each of a few lines of deltas stays rebuilt."""
         pending, known = [], self
         while (whole := known._whole) is None:
             pending.append(known)
             assert known._base is not None
             known = known._base
         if pending:
-            if known._base is not None:
-                known._whole = None
             for link in reversed(pending):
                 whole = patch(whole, link._data, link._copies)
-            self._whole = whole
+            self._whole, self._rebuilt[self] = whole, None
+            if known in self._rebuilt:
+                del self._rebuilt[known]
+                if pending[-1]._replaces_base:
+                    known._whole = None
+                else:  # another line has branched off, and this one may yet go on
+                    self._rebuilt[known] = None
+            if len(self._rebuilt) > _KEPT_WHOLE:
+                del self._rebuilt[oldest := next(iter(self._rebuilt))]
+                oldest._whole = None
         return whole
 
     def tree(self) -> Any:
@@ -120,19 +131,20 @@ def read_trace(trace_id: str, entries: Iterable[bytes]) -> Trace:
     """Check a trace's serialised entries, given in order, and fold them up to the first break."""
     trace, chain = Trace(trace_id), ChainReader(trace_id)
     slots: dict[int, Payload] = {}
+    rebuilt: dict[Payload, None] = {}
     started: dict[int, Step] = {}
     try:
         for _, entry, record, whole in chain.read(entries):
             trace.erased += whole is None and bool(record.digest)
-            _fold(trace, started, record, None if whole is None else _payload(entry, slots))
+            _fold(trace, started, record, None if whole is None else _payload(entry, slots, rebuilt))
     except ChainError as error:
         trace.broken = error
     trace.count, trace.head = chain.count, chain.head
     return trace
 
 
-def _payload(entry: Entry, slots: dict[int, Payload]) -> Payload:
-    payload = Payload(entry.data, slots.get(entry.base), entry.copies)
+def _payload(entry: Entry, slots: dict[int, Payload], rebuilt: dict[Payload, None]) -> Payload:
+    payload = Payload(entry, slots.get(entry.base), rebuilt)
     if entry.slot:
         slots[entry.slot] = payload
     return payload

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import threading
 import time
 
 import httpx2
@@ -360,3 +361,48 @@ def test_counting_tokens_and_work_that_nobody_waits_for_are_no_findings(project,
     project.edit("agent.py", "Be fair.", "Be generous.")
     done = model_diff(project, "--name", "handle", "--fail-on", "behavioural")
     assert counts(done.report) == {"cosmetic": 1, "unchanged": 4}
+
+
+def test_a_nested_run_that_is_not_in_the_baseline_file_does_not_pass_the_gate(project, model):
+    project.write("agent.py", AGENT + "    notify('done')\n")
+    model.script = playing(lambda *_: [[refund(20)]])
+    project.record("A")
+    [script] = [trace["id"] for trace in project.traces("--name", "agent.py")]
+    project.pramana("baseline", "set", "only.baseline", script)
+    done = model_diff(project, "only.baseline", "--fail-on", "behavioural", "--", "python", "agent.py", expect=7)
+    assert "the run handle has a trace of its own, which is not here" in done.stderr
+
+
+def test_the_control_does_not_excuse_a_change_to_a_prompt_that_the_provider_stores(project, model):
+    agent = """
+        import os, httpx2
+        httpx2.post(os.environ["OPENAI_BASE_URL"] + "/responses", json={"model": "m", "prompt": {"id": "pmpt_1"}})
+    """
+    project.write("agent.py", agent)
+    model.script = lambda _: Say(calls=[refund(20)])
+    project.record()
+    model.script = lambda _: Say(calls=[refund(200)])
+    done = model_diff(project, "last", "--fail-on", "behavioural", "--", "python", "agent.py", expect=5)
+    assert done.traces[0]["findings"][0]["control"]["verdict"] == "not run"
+
+
+def test_a_timeout_on_the_first_token_is_not_blamed_on_the_model(project, model):
+    agent = """
+        import asyncio, os, httpx2
+        async def main():
+            client, body = httpx2.AsyncClient(), {"model": "m", "stream": True}
+            request = client.build_request("POST", os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body)
+            reply = await asyncio.wait_for(client.send(request, stream=True), float(os.environ["PATIENCE"]))
+            await reply.aread()
+        asyncio.run(main())
+    """
+    project.write("agent.py", agent)
+    project.record(env={"PATIENCE": 60})
+    over = threading.Event()
+    model.script = lambda _: Raw(
+        (b": going\n\n" for _ in iter(lambda: over.wait(0.05), True)), 200, "text/event-stream"
+    )
+    done = model_diff(project, "last", "--", "python", "agent.py", env={"PATIENCE": 0.2}, expect=None)
+    over.set()
+    assert (done.returncode, done.titles) == (7, [[]])
+    assert "only once it is whole" in done.traces[0]["problem"]

@@ -59,17 +59,23 @@ class Comparer:
 
     def _with_other_traces(self, compared: TraceComparison, trace: Trace, store: Store) -> TraceComparison:
         """Add the steps that the run left to traces which are not selected: nested runs, and work after its end."""
-        nested = [step.end.link for step in trace.steps if step.end and step.start.kind == Kind.TOOL and step.end.link]
-        later = [found.id for found in store.find(Filter(linked_from=trace.id, name="background"))]
-        for other in (store.trace(other_id) for other_id in nested + later if other_id not in self.selected):
-            called = [step.start for step in other.steps if step.start.kind == Kind.MODEL or other.id in later]
-            where = _LATER if other.id in later else f"inside the run {other.open.name}"
-            left_out = tuple(f"{start.model or start.name} {where}" for start in called)
-            problem = f"a model is called {where}, which has a trace of its own" * any(s.model for s in called)
-            compared = replace(
-                compared, not_exercised=compared.not_exercised + left_out, problem=compared.problem or problem
-            )
-        return compared
+        left_out, problems = list[str](), [compared.problem]
+        later = {found.id: "" for found in store.find(Filter(linked_from=trace.id, name="background"))}
+        waiting, seen = [*(_nested_runs(trace) | later).items()], set[str]()
+        for other_id, name in waiting:
+            if other_id in self.selected or other_id in seen:
+                continue
+            seen.add(other_id)
+            if store.summary(other_id) is None:
+                problems.append(f"the run {name} has a trace of its own, which is not here")
+                continue
+            other, where = store.trace(other_id), f"inside the run {name}" if name else _LATER
+            called = [step.start for step in other.steps if step.start.kind == Kind.MODEL or not name]
+            left_out += [f"{start.model or start.name} {where}" for start in called]
+            problems += [f"a model is called {where}, which has a trace of its own" for start in called if start.model]
+            waiting += _nested_runs(other).items()
+        problem = next(filter(None, problems), "")
+        return replace(compared, not_exercised=(*compared.not_exercised, *left_out), problem=problem)
 
     def _refusal(self, trace: Trace, allowance: Allowance) -> TraceComparison | None:
         """The comparison, if there is one without running anything."""
@@ -106,6 +112,12 @@ class Comparer:
         )
         blocked, level = tuple(dict.fromkeys(ran.all("blocked"))), network.level() if closed else ""
         return replace(_gathered(trace, job, ran), live=live, control=control, blocked=blocked, network=level)
+
+
+def _nested_runs(trace: Trace) -> dict[str, str]:
+    """Their names, by the ids of their traces."""
+    tools = (step for step in trace.steps if step.start.kind == Kind.TOOL)
+    return {step.end.link: step.start.name for step in tools if step.end and step.end.link}
 
 
 def _gathered(trace: Trace, job: Job, ran: Ran) -> TraceComparison:

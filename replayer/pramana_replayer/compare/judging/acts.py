@@ -50,6 +50,7 @@ class Question:
     length: int = 0  # messages
     users: int = 0  # those of the user
     answers: tuple[str, ...] = ()  # the ids of the tool results that it ends with
+    streamed: bool = False
 
 
 @dataclass(slots=True, eq=False)

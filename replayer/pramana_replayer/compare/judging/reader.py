@@ -126,7 +126,14 @@ class Reader:
             answers += [result.call_id for result in message.tool_results]
         topic = sha256(said[-1].encode(errors="replace")).digest() if said else b""
         return Question(
-            prompt.api, prompt.model or model, digest, topic, len(prompt.messages), len(said), tuple(answers)
+            prompt.api,
+            prompt.model or model,
+            digest,
+            topic,
+            len(prompt.messages),
+            len(said),
+            tuple(answers),
+            prompt.streamed,
         )
 
     def _answered(self, act: Act, answer: Answer, *, whole: bool) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from pramana_proto.http import Reply, Request
-from pramana_proto.neutral import read_prompt
+from pramana_proto.neutral import read_prompt, wire
 from pramana_proto.values import to_tree
 from pramana_replayer.compare.live.effects import Effect
 
@@ -31,6 +31,9 @@ def way_to_send(recorded: Request, live: Request) -> Effect | str:
         return "the recorded request is in a protocol that cannot be read"
     if prompt.outside:
         return f"the recorded request uses {prompt.outside[0]}, and a control never acts outside"
+    stored = wire.mapping(wire.mapping(wire.parsed(recorded.body)).get("prompt"))
+    if stored and not stored.get("version"):
+        return "the recorded request names a stored prompt without its version, and that may be what has changed"
     provider, origin = _PROVIDERS.get(prompt.api), _origin(recorded.url)
     same_host = origin == _origin(live.url)
     if same_host and live_prompt and provider == _PROVIDERS.get(live_prompt.api):

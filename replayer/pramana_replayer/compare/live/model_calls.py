@@ -12,7 +12,7 @@ from pramana_proto.v1.record_pb2 import Record
 from pramana_proto.words import Form
 from pramana_proto.words import Outcome as Ending
 from pramana_replayer.compare.allowance import Allowance
-from pramana_replayer.compare.judging.acts import NEVER, Act
+from pramana_replayer.compare.judging.acts import CANCELLED, NEVER, Act
 from pramana_replayer.compare.judging.turn_alignment import Judgement
 from pramana_replayer.compare.live import control
 from pramana_replayer.compare.live.effects import Effect, Pause, Steps
@@ -21,6 +21,7 @@ from pramana_replayer.compare.live.restating import restated
 from pramana_replayer.compare.outcomes import Control, Spend, Verdict
 from pramana_replayer.compare.swap import new_name, with_model
 
+_WAITED_IN_VAIN = "the agent stopped waiting for a stream, which a comparison passes on only once it is whole"
 _CONTROL_PAUSES = (0.5, 2.0)  # between the attempts of a control whose provider is busy
 
 
@@ -29,6 +30,7 @@ class ModelCalls:
 
     def __init__(self, live: LiveRun, allowance: Allowance, spent: Callable[[str, Spend], None]) -> None:
         self._live, self._allowance, self._spent = live, allowance, spent
+        self._gave_up_before = any(act.generates and act.error_kind == CANCELLED for act in live.recorded.acts)
         # Embeddings and the like decide nothing, so the same request gets the recorded reply.
         served = (act for act in live.recorded.acts if act.kind == "model" and not act.generates)
         self._same = {act.question.digest: act for act in served if not (act.error or act.partial)}
@@ -55,6 +57,8 @@ class ModelCalls:
             if act.end != NEVER and not (act.against and act.against.partial):
                 live.stop(f"the agent gave up on the model call at {call.site} while the comparison held its reply")
             live.end(act, call, Ending.CANCELLED, None)
+            if act.question.streamed and not self._gave_up_before:
+                act.outage, act.error = True, _WAITED_IN_VAIN
             raise
         finally:
             live.pacing.under_way.discard(act)
