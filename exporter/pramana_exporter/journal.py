@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from pramana_exporter.settings import Settings
 from pramana_exporter.shipper import Shipper
 from pramana_exporter.spool import Spool, has_left_behind
 from pramana_proto.chain_writer import ChainWriter
+from pramana_proto.signals import let_through
 from pramana_proto.span import About, DecisionSpan
 from pramana_proto.warning import warn_once
 from pramana_proto.words import Event
@@ -48,25 +50,34 @@ class Journal:
         self._shipper: Shipper | None = None
         self._paused: Shipper | None = None
 
-    def write(self, span: DecisionSpan) -> bool:
-        """Returns whether it is in the spool."""
+    def write(self, span: DecisionSpan | None) -> bool:
+        """Returns whether it is in the spool. Without one, writes what a signal has held up."""
         kept, queue = True, self._queue
         with self._lock:
-            queue.append(span)
+            if span:
+                queue.append(span)
             # A signal handler or finaliser may come in halfway through a record: its spans wait their turn.
-            if not self._busy:
+            # If it raises, the span that it interrupted waits for the next.
+            if self._busy:
+                return True
+            try:
                 self._busy = True
-                try:
-                    while queue:
-                        trace_id = (span := queue.popleft()).trace_id
-                        chain = self._chains.get(trace_id) or self._chains.setdefault(trace_id, ChainWriter())
-                        if span.about.event == _CLOSE:
-                            del self._chains[trace_id]
-                        if (self._losses and not self._settle(trace_id)) or not self._append(chain, span):
-                            self._lose(chain, span)
-                            kept = False
-                finally:
-                    self._busy = False
+                while queue:
+                    trace_id = (span := queue[0]).trace_id
+                    chain = self._chains.get(trace_id) or self._chains.setdefault(trace_id, ChainWriter())
+                    if (self._losses and not self._settle(trace_id)) or not self._append(chain, span):
+                        self._lose(chain, span)
+                        kept = False
+                    if queue.popleft().about.event == _CLOSE:
+                        del self._chains[trace_id]
+            except Exception as error:
+                let_through(error)
+                queue.popleft()
+                raise
+            finally:
+                self._busy = False
+            if self._shipper is None or self._spool.is_due:
+                self._ship()
         return kept
 
     def chain(self, trace_id: str) -> ChainWriter | None:
@@ -76,15 +87,17 @@ class Journal:
     def flush(self, patience: float) -> bool:
         """Whether everything written so far has reached its destination."""
         with self._lock:
+            if self._queue:
+                self.write(None)
             self._settle()
             settled = not self._losses
-        return (self._shipper is None or self._shipper.flush(patience)) and settled
+        return (self._shipper.flush(patience) if self._shipper else not self._spool.files) and settled
 
     def shutdown(self) -> None:
         """Also delivers what others left, such as the workers that a pool has just terminated."""
         with self._lock:
             if has_left_behind(self._spool.folder, self._spool.suffix):
-                self._shipper = self._shipper or self._new_shipper()
+                self._ship()
         if not self.flush(EXIT_PATIENCE) and self._spool.files:
             self._spool.sync()
             if not self._settings.spool_is_inside_store:  # where readers look for themselves
@@ -92,22 +105,25 @@ class Journal:
                     f"some decisions are not delivered yet. They are safe in {self._spool.folder}: run `pramana flush`"
                 )
 
-    def _append(self, chain: ChainWriter, span: DecisionSpan, *, urgent: bool = False) -> bool:
+    def _append(self, chain: ChainWriter, span: DecisionSpan, urgent: bool = False) -> bool:
         count, head = chain.count, chain.head
         try:
-            batch_is_full = self._spool.append(chain.append(span), urgent)
-        except OSError as error:
+            self._spool.append(chain.append(span), urgent)
+        except BaseException as error:
             chain.restart_from(count, head)
+            let_through(error)
+            if not isinstance(error, OSError):
+                raise
             self._cause = error.strerror or type(error).__name__
             return False
-        if self._shipper is None:
-            self._shipper = self._new_shipper()
-        if batch_is_full:
-            self._shipper.nudge()
         return True
 
-    def _new_shipper(self) -> Shipper:
-        return Shipper(self._settings, self._spool, self._lock)
+    def _ship(self) -> None:
+        with suppress(RuntimeError):  # no thread can be started, as at exit: the spool keeps it all for another process
+            self._shipper = self._shipper or Shipper(self._settings, self._spool, self._lock)
+            if self._spool.is_due:
+                self._spool.is_due = False
+                self._shipper.nudge()
 
     def _lose(self, chain: ChainWriter, span: DecisionSpan) -> None:
         loss = self._losses.get(span.trace_id) or _Loss(chain)

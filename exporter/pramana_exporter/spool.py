@@ -82,14 +82,15 @@ class SpoolFile:
 
     def write(self, data: bytes) -> None:
         """All of `data` or none of it."""
+        size = len(data)
         try:
             written = os.write(self.descriptor, data)
-            while written < len(data):
+            while written < size:
                 written += os.write(self.descriptor, memoryview(data)[written:])
-        except OSError:
+        except BaseException:  # also a signal handler's
             os.ftruncate(self.descriptor, self.size)
             raise
-        self.size += len(data)
+        self.size += size
 
     def deliver(self, deliver: Deliver) -> int:
         """Hand over, in batches, what is written and not yet delivered. Returns how many entries that was."""
@@ -155,18 +156,16 @@ class Spool:
         self.folder, self.suffix = folder, REMOTE if remote else LOCAL
         self.files: list[SpoolFile] = []  # oldest first
         self.writing: SpoolFile | None = None
+        self.is_due = False  # a file has filled its first batch
         self._used = 0  # by the other files of the folder
         self._room = 0  # the size to which the file can grow without a look at the limits
         self._measured = -inf
 
-    def append(self, entry: bytes, urgent: bool = False) -> bool:
-        """Returns whether this entry fills its file's first batch."""
+    def append(self, entry: bytes, urgent: bool = False) -> None:
         file, framed = self.writing, frame(entry)
-        if file is None or (before := file.size) + len(framed) > self._room:
+        if file is None or file.size + len(framed) > self._room:
             file = self._make_room(len(framed), urgent)
-            before = file.size
         file.write(framed)
-        return before < BATCH_SIZE <= file.size
 
     def seal(self) -> None:
         """Write no more to the current file, so that it is removed once it is delivered."""
@@ -190,8 +189,10 @@ class Spool:
         if monotonic() - self._measured > _MEASURE_INTERVAL:
             self._used = backlog(self.folder) + backlog(self.folder / REFUSED) - file.size
             self._measured = monotonic()
-        self._room = min(SPOOL_LIMIT - self._used, FILE_SIZE)
-        if self._used + file.size + needed > SPOOL_LIMIT + urgent * _RESERVE:
+        size = file.size + needed
+        self.is_due |= file.size < BATCH_SIZE <= size
+        self._room = min(SPOOL_LIMIT - self._used, FILE_SIZE, BATCH_SIZE - 1 if size < BATCH_SIZE else FILE_SIZE)
+        if self._used + size > SPOOL_LIMIT + urgent * _RESERVE:
             raise OSError(errno.ENOSPC, f"the spool has reached its limit of {SPOOL_LIMIT // MIB} MiB")
         return file
 

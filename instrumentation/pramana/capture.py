@@ -17,6 +17,7 @@ from pramana.seam import Captured
 from pramana_proto.errors import UnrecordableError
 from pramana_proto.http import Reply, Request
 from pramana_proto.limits import MAX_PAYLOAD, MIB
+from pramana_proto.signals import let_through
 from pramana_proto.values import Encoder
 
 REVISION = 1  # see `Record.capture`
@@ -111,6 +112,7 @@ def _redact(work: Callable[[Redactor], Any]) -> Any:
         with hidden():
             return work(redactor)
     except Exception as error:
+        let_through(error)
         raise UnrecordableError(f"the redactor {redactor.name} raised {type(error).__name__}") from error
 
 
@@ -119,4 +121,5 @@ def within_limit(data: bytes, redacted: bool = False, gap: str = "") -> Captured
 
 
 def _reason(error: Exception) -> str:
+    let_through(error)
     return str(error) if isinstance(error, UnrecordableError) else f"a value could not be read: {type(error).__name__}"

@@ -113,3 +113,10 @@ def test_an_agent_can_write_to_postgresql_itself(project, postgres_url):
     project.env["PRAMANA_STORE"] = postgres_url.replace("postgresql:", "postgresql+psycopg:")
     assert project.record().stderr == ""
     assert [(trace["status"], trace["steps"]) for trace in project.traces()] == [("complete", 3)]
+
+
+def test_a_process_that_can_start_no_thread_loses_nothing(project):
+    no_threads = "import _thread\ndef refuse(*_): raise RuntimeError\n_thread.start_new_thread = refuse\n"
+    project.write("agent.py", no_threads + BURST.replace("10_000", "3"))
+    assert project.record().stdout == "3\nFalse\n"
+    assert [(trace["status"], trace["steps"]) for trace in project.traces()] == [("complete", 3)]

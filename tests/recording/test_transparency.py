@@ -189,3 +189,40 @@ def test_a_fault_of_the_recorder_s_own_is_a_gap(project, broken, said):
     done = project.record(broken)
     assert (done.stdout, project.traces()[0]["status"]) == ("done\n", "incomplete")
     assert f"{said}: ZeroDivisionError" in done.stderr
+
+
+@pytest.mark.parametrize("error", ["TimeoutError", "LookupError", "KeyboardInterrupt"])
+def test_what_a_signal_handler_raises_reaches_the_agent_wherever_it_strikes(project, error):
+    project.write(
+        "agent.py",
+        f"""
+        import functools, random, signal, pramana
+
+        def on_alarm(raised, *given):
+            raised.append(1)
+            raise {error}
+
+        work = pramana.tool(lambda rows: {{"rows": rows}})
+        signal.signal(signal.SIGALRM, functools.partial(on_alarm, raised := []))
+        caught = 0
+
+        @pramana.run
+        def job(delay):
+            signal.setitimer(signal.ITIMER_REAL, delay)
+            while len(raised) == caught:
+                work([{{"id": number}} for number in range(5)])
+
+        for delay in range(300):
+            try:
+                job(0.0002 + delay / 300_000)
+            except {error}:
+                pass
+            else:
+                print("swallowed")
+            caught = len(raised)
+        """,
+    )
+    assert project.record().stdout == ""
+    with project.store() as store:
+        traces = [store.trace(trace["id"]) for trace in project.traces("--name", "job")]
+    assert [(trace.status, trace.close.detail) for trace in traces] == [("complete", error)] * 300

@@ -6,6 +6,7 @@ from tempfile import SpooledTemporaryFile
 
 from pramana_proto.errors import UnrecordableError
 from pramana_proto.limits import MAX_PAYLOAD, MIB
+from pramana_proto.signals import let_through
 
 _TOO_LARGE = f"it is past the limit of {MAX_PAYLOAD // MIB} MiB"
 
@@ -27,6 +28,7 @@ class Body:
                 self._file = self._file or SpooledTemporaryFile(MIB)  # noqa: SIM115
                 self._file.write(piece)
             except (OSError, TypeError) as error:
+                let_through(error)
                 self.close(f"it could not be kept: {type(error).__name__}")
 
     def read(self, encoding: str = "") -> bytes:
@@ -39,6 +41,7 @@ class Body:
         try:
             data = _decompress(self._file.read(), encoding.strip().lower())
         except Exception as error:
+            let_through(error)
             raise UnrecordableError("it could not be decompressed") from error
         if len(data) > MAX_PAYLOAD:
             raise UnrecordableError(_TOO_LARGE)

@@ -24,7 +24,7 @@ def _notice(clients: str, method: Any, url: Callable[[], str], frame: FrameType)
 
 def _model_call(method: Any, url: Callable[[], str]) -> Target | None:
     """Only where the URL leaves no doubt, since the body is not seen."""
-    with suppress(Exception):  # let the library say what is wrong with it
+    with suppress(AttributeError, TypeError, ValueError):  # let the library say what is wrong with it
         target = target_of(str(method).upper(), url(), ())
         return target if target.operation and (target.tool or target.model or not target.needs_model) else None
     return None

@@ -20,6 +20,7 @@ from pramana.seam import Call, Captured, Mode, Opening, Source, Ticket, Wait
 from pramana_proto import reads
 from pramana_proto.limits import MAX_STEPS, MIB
 from pramana_proto.reads import Site
+from pramana_proto.signals import let_through
 from pramana_proto.span import NO_IDS, About
 from pramana_proto.warning import warn_once
 from pramana_proto.words import NESTED_RUN, ROOT_LANE, Event, Kind, Outcome, Pace, RunKind
@@ -132,6 +133,7 @@ class Recorder(Mode):
             self.spans.gap(reason)
 
     def failed(self, error: Exception) -> None:
+        let_through(error)
         warn_once(reason := f"the recorder failed: {type(error).__name__}")
         with suppress(Exception):
             self.gap(reason)

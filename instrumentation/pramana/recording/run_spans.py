@@ -7,6 +7,7 @@ from typing import Protocol
 from pramana.privacy.placeholders import secrets
 from pramana.recording.held import Held
 from pramana.seam import Captured
+from pramana_proto.signals import let_through
 from pramana_proto.span import NO_IDS, About, DecisionSpan
 from pramana_proto.warning import warn_once
 from pramana_proto.words import Event
@@ -71,6 +72,7 @@ class RunSpans:
         try:
             self._journal.write(span)
         except Exception as error:
+            let_through(error)
             if about.event != Event.GAP:
                 self.gap(f"a decision could not be recorded: {type(error).__name__}", step)
 

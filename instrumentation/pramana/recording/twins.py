@@ -30,6 +30,7 @@ from pramana.recording import app_tracing
 from pramana.recording.run_spans import Chain
 from pramana.seam import Call, Opening
 from pramana_proto import attributes as a
+from pramana_proto.signals import let_through
 from pramana_proto.warning import warn_once
 from pramana_proto.words import Kind, Outcome, RunKind
 
@@ -194,4 +195,5 @@ def _aside() -> Iterator[None]:
         with hidden():
             yield
     except Exception as error:
+        let_through(error)
         warn_once(f"the application's tracing raised {type(error).__name__} on one of Pramana's spans")

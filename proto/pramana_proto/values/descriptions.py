@@ -6,10 +6,10 @@ Like the known types, each is keyed by `module:name`, here of any base class. No
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from pramana_proto.limits import MIB
+from pramana_proto.signals import let_through
 from pramana_proto.values.responses import without_credentials
 from pramana_proto.values.shapes import per_class
 
@@ -56,9 +56,11 @@ _DESCRIPTIONS: dict[str, Callable[[Any], Any]] = {
 
 def description_of(value: Any) -> Any:
     """A simpler value, or None if it has none, as a closed buffer has not."""
-    with suppress(Exception):
+    try:
         return describe(value) if (describe := _describer(type(value))) else None
-    return None
+    except Exception as error:
+        let_through(error)
+        return None
 
 
 @per_class
