@@ -94,6 +94,22 @@ def test_a_library_that_reads_variables_or_the_clock_is_shared_and_sets_its_own_
     assert (project.path / "imports.log").read_text() == "..."  # the first trace, and two servers to tell the clock
 
 
+def test_watching_imports_runs_none_of_a_librarys_code_and_needs_no_working_folder(project):
+    lib = """
+        class Unhashable(type):
+            def __eq__(cls, other): return cls is other
+        class Lazy(metaclass=Unhashable):
+            @property
+            def __dict__(self): loaded.append(1)
+        loaded, settings = [], Lazy()
+        def rate(): return 2 + len(loaded)
+    """
+    install(project, lib=lib)
+    agent(project, inside="os.mkdir('gone'); os.chdir('gone'); os.rmdir('../gone'); import wave; os.chdir('..')")
+    project.record(0, 1, 2)
+    assert verdicts(project) == ["exact"] * 3
+
+
 def test_a_library_that_took_connect_on_import_still_gets_a_copy_of_the_database(project):
     write = "with connect('shop.db') as db: db.execute('insert into log values (1)')"
     install(project, lib=f"from sqlite3 import connect\ndef rate():\n    {write}\n    return 2")

@@ -3,14 +3,15 @@
 import os
 import re
 import sys
+from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
 from logging import Logger
 from pathlib import PosixPath
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
-_PLAIN = frozenset({type(None), bool, float, Decimal, timedelta, PosixPath, re.Pattern})
+_PLAIN = frozenset(map(id, (type(None), bool, float, Decimal, timedelta, PosixPath, re.Pattern)))
 _TOKEN = re.compile(
     r"[0-9a-f]{8}(-[0-9a-f-]{27}|[0-9a-f]{2,})"
 )  # a random id or an address: no two processes share one
@@ -41,7 +42,7 @@ class Fingerprints:
             return self._described(item.decode(), depth) if item.isascii() else len(item)
         if kind is int:
             return "this process" if item == os.getpid() else item
-        if kind in _PLAIN:
+        if id(kind) in _PLAIN:  # a class need not be hashable
             return repr(item)
         if kind is BuiltinFunctionType:
             return item.__name__
@@ -68,10 +69,11 @@ class Fingerprints:
 
 def namespace_of(item: object) -> dict[str, Any]:
     """Not `vars`, which would make a lazy module or proxy load."""
-    try:
-        found = object.__getattribute__(item, "__dict__")
-    except Exception:
-        return {}
+    getter = next((own["__dict__"] for own in map(_members, _bases(type(item))) if "__dict__" in own), None)
+    found = None
+    if type(getter) is GetSetDescriptorType or type(getter) is MemberDescriptorType:
+        with suppress(Exception):  # a proxy written in C
+            found = getter.__get__(item)
     return found if type(found) is dict else {}
 
 

@@ -87,8 +87,8 @@ class _Preloader:
             if name in sys.modules or is_within(name, unfit):
                 continue
             present, before = sys.modules.copy(), libraries.surroundings[at]
-            before.enter()
             try:
+                before.enter()
                 import_module(name)
             except BaseException:
                 unfit.add(name)

@@ -13,7 +13,14 @@ import msgspec
 
 from pramana_proto import origin
 from pramana_replayer.preloading.fingerprints import Fingerprints, namespace_of
-from pramana_replayer.preloading.libraries import Libraries, Surroundings, is_within, load_through, package_of
+from pramana_replayer.preloading.libraries import (
+    Libraries,
+    Surroundings,
+    is_within,
+    load_through,
+    package_of,
+    working_folder,
+)
 
 _SELF_CONTAINED = sys.stdlib_module_names | origin.OURS
 _MACHINERY = {"importlib", "_frozen_importlib", "pramana_replayer"}
@@ -41,7 +48,7 @@ class Learner:
     def _load(self, name: str, load: Callable[[], Any]) -> Any:
         found = self._found
         # The raw variables, since decoding them all would cost a tenth of each import.
-        if (state := (vars(os.environ)["_data"].copy(), os.getcwd(), sys.path.copy())) != self._last:
+        if (state := (vars(os.environ)["_data"].copy(), working_folder(), sys.path.copy())) != self._last:
             self._last = state
             found.surroundings.append(Surroundings.now())
         found.modules.pop(name, None)  # an attempt that failed

@@ -24,7 +24,7 @@ class Surroundings:
     @classmethod
     def now(cls) -> Self:
         variables = {name: value for name, value in os.environ.items() if name != JOB}
-        return cls(variables, os.getcwd(), list(map(str, sys.path)))
+        return cls(variables, working_folder(), list(map(str, sys.path)))
 
     def enter(self) -> None:
         present = self.now()
@@ -47,6 +47,14 @@ class Libraries:
 
     def leave_out(self, names: Collection[str]) -> None:
         self.modules = {name: at for name, at in self.modules.items() if not is_within(name, names)}
+
+
+def working_folder() -> str:
+    """Empty if it has been deleted, which does not keep Python from importing."""
+    try:
+        return os.getcwd()
+    except OSError:
+        return ""
 
 
 def package_of(module: str) -> str:

@@ -30,9 +30,9 @@ class Import:
             sys.modules.pop(name, None)
 
     def show(self) -> None:
-        sys.modules.update(self.modules)
         for parent, attribute, module in self._in_earlier_packages():
             parent[attribute] = module
+        sys.modules.update(self.modules)  # last, since another thread may take them from here at once
 
     def _in_earlier_packages(self) -> Iterator[tuple[dict[str, Any], str, ModuleType]]:
         for name, module in self.modules.items():

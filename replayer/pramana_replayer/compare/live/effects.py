@@ -60,9 +60,13 @@ async def _blocking(effect: Effect, call: Call) -> object:
 
 
 async def _awaiting(effect: Effect, call: Call) -> object:
-    if isinstance(effect, Pause):
-        return await asyncio.wait([asyncio.wrap_future(effect.until or Future())], timeout=effect.seconds)
-    return await (_asend(call, effect) if isinstance(effect, bytes) else asyncio.to_thread(effect))
+    if not isinstance(effect, Pause):
+        return await (_asend(call, effect) if isinstance(effect, bytes) else asyncio.to_thread(effect))
+    if effect.until:
+        await asyncio.wait([asyncio.wrap_future(effect.until)], timeout=effect.seconds)
+    else:
+        await asyncio.sleep(effect.seconds)
+    return None
 
 
 async def _asend(call: Call, request: bytes) -> bytes:

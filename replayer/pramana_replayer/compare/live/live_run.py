@@ -1,5 +1,6 @@
 """The new run as it happens: its steps and its end."""
 
+import gc
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -88,6 +89,7 @@ class LiveRun:
             return self._compared()
 
     def _compared(self) -> TraceComparison:
+        gc.disable()  # the process is about to end, and a collection would go through both runs
         compared = classify(self.trace.id, self.recorded, self.run)
         if compared.problem and compared.counts[Outcome.HALTED] and not compared.findings:
             compared = TraceComparison(compared.id, problem=compared.problem)
