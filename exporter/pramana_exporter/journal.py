@@ -1,6 +1,5 @@
 """Chains decision spans and writes them to the spool, in the agent's own process and before the agent goes on."""
 
-import threading
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from pramana_exporter import forks
+from pramana_exporter.native import thread
 from pramana_exporter.settings import Settings
 from pramana_exporter.shipper import Shipper
 from pramana_exporter.spool import Spool, has_left_behind
@@ -40,7 +40,7 @@ class Journal:
         forks.guard(self)
 
     def _start(self) -> None:
-        self._lock = threading.RLock()
+        self._lock = thread.RLock()
         self._queue: deque[DecisionSpan] = deque()
         self._busy = False
         self._chains: dict[str, ChainWriter] = {}

@@ -1,15 +1,13 @@
 """Delivers the spool in the background, at least once. A dead destination never holds up the agent."""
 
-import _thread
-import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from queue import Empty, SimpleQueue
 from time import monotonic
 
 from opentelemetry import context
 
 from pramana_exporter.destination import Destination, load_destination
+from pramana_exporter.native import Empty, SimpleQueue, thread
 from pramana_exporter.otlp.transport import BusyError, RefusedError
 from pramana_exporter.settings import Settings
 from pramana_exporter.spool import BATCH_SIZE, Spool, deliver_left_behind, set_aside
@@ -29,11 +27,11 @@ class Shipper:
         self._settings, self._spool, self._writing = settings, spool, writing
         self._connect: Callable[[], Destination] | None = None
         self._destination: Destination | None = None
-        self._no_fork = threading.Lock()  # held while a child could inherit a half-done import or SQLite call
-        self._wake: SimpleQueue[threading.Event | None] = SimpleQueue()
+        self._no_fork = thread.allocate_lock()  # held while a child could inherit a half-done import or SQLite call
+        self._wake: SimpleQueue[SimpleQueue[bool] | None] = SimpleQueue()
         self._progress = self._refusals = self._failures = 0
         # Not a `threading.Thread`: the agent may list, count or join those.
-        _thread.start_new_thread(self._run, ())
+        thread.start_new_thread(self._run, ())
 
     def nudge(self) -> None:
         """A whole batch is waiting."""
@@ -45,12 +43,16 @@ class Shipper:
         with self._writing:
             self._spool.seal()
             files = list(self._spool.files)
-        done, refusals = threading.Event(), self._refusals
+        done: SimpleQueue[bool] = SimpleQueue()
+        refusals, waiting = self._refusals, True
         self._wake.put(done)
-        while True:
+        while waiting:
             seen, arrived = self._progress, all(file.is_delivered for file in files)
-            if done.wait(patience) or arrived or seen == self._progress:
-                return all(file.is_delivered for file in files) and refusals == self._refusals
+            try:
+                waiting = not done.get(timeout=max(patience, 0))
+            except Empty:
+                waiting = not arrived and seen != self._progress
+        return all(file.is_delivered for file in files) and refusals == self._refusals
 
     def pause_for_fork(self) -> None:
         """An SQLite connection must not cross a fork. Others are left open, and the child never touches them."""
@@ -85,9 +87,9 @@ class Shipper:
                 with self._no_fork:
                     self._disconnect()
             for done in waiting:
-                done.set()
+                done.put(True)
 
-    def _wait(self, pause: float) -> list[threading.Event]:
+    def _wait(self, pause: float) -> list[SimpleQueue[bool]]:
         """Returns the flushes that wait for the next round."""
         asked = []
         with suppress(Empty):

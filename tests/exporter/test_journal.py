@@ -116,7 +116,7 @@ def test_an_agent_can_write_to_postgresql_itself(project, postgres_url):
 
 
 def test_a_process_that_can_start_no_thread_loses_nothing(project):
-    no_threads = "import _thread\ndef refuse(*_): raise RuntimeError\n_thread.start_new_thread = refuse\n"
+    no_threads = "import threading\nthreading.stack_size(1 << 46)\n"
     project.write("agent.py", no_threads + BURST.replace("10_000", "3"))
     assert project.record().stdout == "3\nFalse\n"
     assert [(trace["status"], trace["steps"]) for trace in project.traces()] == [("complete", 3)]

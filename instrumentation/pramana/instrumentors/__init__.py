@@ -18,6 +18,7 @@ MODULES = [
     "script_input",
     "tasks",
     "threads",
+    "gevent",
     "timers",
     "waits",
     "http",
