@@ -92,7 +92,7 @@ def test_a_removal_by_a_command_passes_and_is_listed_unless_it_hides_a_rewrite(r
     honest, forged = (conversation(started=10**18).close() for _ in range(2))
     store.add(honest.entries)
     run("pramana checkpoint --key me.key --out first.json")
-    run(f"pramana {line}")
+    run(f"pramana {line} --key me.key")
     assert f"{honest.id} {word} at" in run(AUDIT).out
     store.add(forged.entries)
     run("pramana checkpoint --key me.key --out first.json")

@@ -40,7 +40,7 @@ def test_record_export_verify_import_show_replay_and_erase(project, model):
     assert (len(model.requests), (project.path / "refunds").read_text()) == (1, "paid\n")
 
     assert b"Rembours" in project.stored_bytes()
-    project.pramana("trace", "erase", "last")
+    project.pramana("trace", "erase", "last", "--key", "my clé.key")
     assert not any(text in project.stored_bytes() for text in (b"Rembours", TEXT.encode()))
     project.pramana("audit", "--checkpoint", "monday.json", *pubkey)
 

@@ -108,7 +108,8 @@ def test_withheld_and_erased_payloads_are_gone_and_the_rest_verifies(run, store,
         words = run(f"pramana-verify {name} --pubkey me.pub").out
         assert f"14 payloads {name}" in words and "records up to 13 are in the checkpoint" in words
         assert not any(secret in unpacked(tmp_path / name) for secret in [b"question", b"result-", *salts])
-    assert f"{trace.id} erased at" in run("pramana audit --checkpoint before.json --pubkey me.pub").out
+    audit = "pramana audit --checkpoint before.json --pubkey me.pub --sign-removals me.key"
+    assert f"{trace.id} erased at" in run(audit).out
 
 
 @pytest.mark.parametrize("form", ["bundle", "pramana-json", "vdr"])

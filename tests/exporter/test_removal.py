@@ -11,7 +11,7 @@ from pramana_exporter.receiver.spans import read_spans
 from pramana_exporter.spool import Spool, set_aside
 from pramana_exporter.store import Filter, open_store
 from pramana_exporter.store.erasure import erase
-from pramana_exporter.store.removal import delete, prune
+from pramana_exporter.store.removal import delete, old_traces, prune
 from pramana_proto.chain import parse
 from pramana_proto.v1.record_pb2 import Entry
 from support.traces import TraceBuilder, refunds
@@ -99,7 +99,9 @@ def test_prune_spares_baselines_and_traces_that_are_still_running(store, tmp_pat
     kept = [old[0], refunds(), running.tool("refund", {}, 1)]
     store.add(entry for trace in old + kept for entry in trace.entries)
     store.database.query("INSERT INTO baselines VALUES ('checkout', 1, 0, 0, ?)", (old[0].id,))
-    assert prune(store, now - 30 * DAY, tmp_path) == 501
+    ids, spared = old_traces(store, now - 30 * DAY)
+    assert (len(ids), spared) == (501, 1)
+    assert prune(store, [*ids, *(trace.id for trace in kept)], now - 30 * DAY, tmp_path) == sorted(ids)
     assert {summary.id for summary in store.find(Filter())} == {trace.id for trace in kept}
     assert tombstone(store, old[1]) == [("pruned", 2, old[1].chain.head)]
     assert store.database.query("SELECT COUNT(*) FROM segments") == [(3,)]

@@ -61,6 +61,11 @@ class Database(Protocol):
         One that did not exist is left out, or has been made from its blank.
         """
 
+    def has_table(self, name: str) -> bool: ...
+
+    def create(self, schema: str) -> None:
+        """Run statements that are written as `SCHEMA` is."""
+
     def transaction(self, *, write: bool = True) -> AbstractContextManager[object]:
         """Commits at the end. Without `write`, it is one consistent view."""
 

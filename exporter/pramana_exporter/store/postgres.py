@@ -61,6 +61,12 @@ class Postgres:
         # Only a row that exists can be locked, and updating it is what locks it.
         return self._insert(table, blanks, "ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING *")
 
+    def has_table(self, name: str) -> bool:
+        return bool(self.query("SELECT to_regclass(?) IS NOT NULL", (name,))[0][0])
+
+    def create(self, schema: str) -> None:
+        self.query(schema.replace(" BLOB", " BYTEA").replace(" TEXT", ' TEXT COLLATE "C"'))
+
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:
         if self._in_transaction:
@@ -95,8 +101,7 @@ class Postgres:
         return returned
 
     def _version(self) -> int:
-        [(exists,)] = self.query("SELECT to_regclass('schema_version') IS NOT NULL")
-        return int(self.query("SELECT version FROM schema_version")[0][0]) if exists else 0
+        return int(self.query("SELECT version FROM schema_version")[0][0]) if self.has_table("schema_version") else 0
 
     def _create(self, *, lasting: bool) -> None:
         """A reader of a database that holds no store yet gets empty tables of its own."""
@@ -107,7 +112,7 @@ class Postgres:
             if lasting and not self.query("SELECT 1 FROM pg_namespace WHERE nspname = 'pramana'"):
                 self.query("CREATE SCHEMA pramana")
             if not self._version():
-                self.query(SCHEMA.replace(" BLOB", " BYTEA").replace(" TEXT", ' TEXT COLLATE "C"'))
+                self.create(SCHEMA)
                 self.query(f"CREATE TABLE schema_version AS SELECT {SCHEMA_VERSION} AS version")
         self.query("SELECT pg_advisory_unlock(?)", (_CREATION_LOCK,))
 

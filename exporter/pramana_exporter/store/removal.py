@@ -1,7 +1,7 @@
 """Deleting and pruning whole traces."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pramana_exporter.store.database import Database, chunks, slots
@@ -10,6 +10,7 @@ from pramana_exporter.store.tombstones import Reason, bury, lock, remove_copies
 from pramana_exporter.store.traces import Store
 
 _LONGEST_TURN = 1.0  # seconds
+_OLD = "started < ? AND ended < ?"
 _IN_BASELINE = "id IN (SELECT trace_id FROM baselines)"
 
 
@@ -20,31 +21,27 @@ def delete(store: Store, ids: Sequence[str], spool: Path) -> None:
     remove_copies(store, spool)
 
 
-def count_old(store: Store, before: int) -> tuple[int, int]:
-    """How many traces `prune` would delete, and how many it would spare."""
-    query = "SELECT COUNT(*) FROM traces WHERE started < ? AND ended < ? AND "
-    old, spared = (
-        store.database.query(query + test, (before, before)) for test in (f"NOT {_IN_BASELINE}", _IN_BASELINE)
-    )
-    return old[0][0], spared[0][0]
+def old_traces(store: Store, before: int) -> tuple[list[str], int]:
+    """The traces whose last record is older than `before`, except those of baselines; and how many those are."""
+    old = store.database.query(f"SELECT id, {_IN_BASELINE} FROM traces WHERE {_OLD}", (before, before))
+    ids = [trace_id for trace_id, spared in old if not spared]
+    return ids, len(old) - len(ids)
 
 
-def prune(store: Store, before: int, spool: Path) -> int:
-    """Delete the traces whose last record is older than `before`, except those of baselines. Returns how many."""
-    database, count = store.database, 0
-    old = f"started < ? AND ended < ? AND NOT {_IN_BASELINE}"
-    ids = sorted(trace_id for (trace_id,) in database.query(f"SELECT id FROM traces WHERE {old}", (before, before)))
-    pending = list(chunks(ids))[::-1]
+def prune(store: Store, ids: Iterable[str], before: int, spool: Path) -> list[str]:
+    """Delete those of `old_traces` that still are such, and return them."""
+    database, pruned = store.database, []
+    pending = list(chunks(sorted(ids)))[::-1]
     while pending:
         # Each commit rewrites pages from all over the indexes, so it takes as many as keep no writer waiting for long.
         with database.transaction():
             deadline = time.monotonic() + _LONGEST_TURN
             while pending and time.monotonic() < deadline:
-                summaries = lock(database, pending.pop(), old, (before, before))
+                summaries = lock(database, pending.pop(), f"{_OLD} AND NOT {_IN_BASELINE}", (before, before))
                 _delete(database, summaries, Reason.PRUNED)
-                count += len(summaries)
+                pruned += [summary.id for summary in summaries]
     remove_copies(store, spool)
-    return count
+    return pruned
 
 
 def baselines_naming(store: Store, trace_id: str) -> list[str]:

@@ -58,6 +58,13 @@ class SQLite:
     def claim(self, table: str, blanks: Sequence[Sequence[Any]]) -> list[Any]:
         return self.query(f"SELECT * FROM {table} WHERE id IN ({slots(blanks)})", [blank[0] for blank in blanks])
 
+    def has_table(self, name: str) -> bool:
+        return bool(self.query("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
+
+    def create(self, schema: str) -> None:
+        for statement in schema.split(";"):
+            self.query(statement)
+
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:
         if self._connection.in_transaction:
@@ -98,8 +105,7 @@ class SQLite:
                 time.sleep(0.02)
         with self.transaction():
             if not self._version():
-                for statement in SCHEMA.split(";"):
-                    self.query(statement)
+                self.create(SCHEMA)
                 self.query(f"PRAGMA user_version = {SCHEMA_VERSION}")
         return self._version()
 

@@ -13,6 +13,8 @@ from pramana_proto.chain import parse_all
 
 _REPLACE = """ON CONFLICT (trace_id) DO UPDATE
     SET reason = excluded.reason, time = excluded.time, records = excluded.records, head = excluded.head"""
+# Made by its first use, so that earlier releases and readers without the right to write can still open the store.
+_SIGNED = "CREATE TABLE IF NOT EXISTS removals (time BIGINT NOT NULL, envelope BLOB NOT NULL, listed BLOB NOT NULL)"
 
 
 class Reason(StrEnum):
@@ -30,6 +32,18 @@ def bury(database: Database, summaries: list[Summary], reason: Reason) -> None:
     now, ids = time.time_ns(), [summary.id for summary in summaries]
     database.insert("tombstones", [(one.id, reason.value, now, one.top + 1, one.head) for one in summaries], _REPLACE)
     database.query(f"UPDATE compared SET detail = NULL WHERE trace_id IN ({slots(ids)})", ids)
+
+
+def keep_signed(database: Database, envelope: bytes, listed: bytes) -> None:
+    with database.transaction():
+        if not database.has_table("removals"):
+            database.create(_SIGNED)
+        database.insert("removals", [(time.time_ns(), envelope, listed)])
+
+
+def signed_lists(database: Database) -> list[tuple[bytes, bytes]]:
+    """What `keep_signed` was given. Nothing in it has been checked."""
+    return database.query("SELECT envelope, listed FROM removals") if database.has_table("removals") else []
 
 
 def remove_copies(store: Store, spool: Path) -> None:

@@ -19,6 +19,9 @@ PATH = _Path()
 pubkeys = click.option(
     "--pubkey", "pubkeys", metavar="NAME.pub", multiple=True, help="A public key or key set to trust. May repeat."
 )
+removal_key = click.option(
+    "--key", "key_path", metavar="NAME.key", help="Sign the removal with this key, so that `pramana audit` accepts it."
+)
 authorities = click.option(
     "--tsa-cert", "certificates", type=PATH, multiple=True, help="Demand a timestamp under this root certificate."
 )
