@@ -127,7 +127,7 @@ class Corpus:
             if self._stopping:
                 raise _Stopped
             if self.forking and target.can_fork and block_network and not (fresh or pass_through):
-                return self._forks.run(launch, to_come=to_come)
+                return self._forks.run(launch, more_to_come=to_come > 0)
             return launch.run(self._watch)
 
     @contextmanager

@@ -22,7 +22,6 @@ from pramana_replayer.preloading.libraries import Libraries
 _MOST_SERVERS = 4  # idle ones
 _MOST_REMEMBERED = 64  # environments
 _MOST_ATTEMPTS = 8  # at a server for one environment
-_WORTH_A_SERVER = 2  # traces: starting one costs as much as a fresh process
 _PATIENCE = 60  # seconds, for all but the imports
 
 
@@ -120,17 +119,17 @@ class Forks:
         self._known: dict[object, _Environment] = {}  # the last one used is last
         self._lock = threading.Lock()
 
-    def run(self, launch: Launch, *, to_come: int) -> Ran:
-        """In a fork, or else in a fresh process, which tells the libraries for the traces that are `to_come`."""
+    def run(self, launch: Launch, *, more_to_come: bool) -> Ran:
+        """In a fork, or else in a fresh process, which tells the libraries if there are `more_to_come`."""
         with self._using(launch) as known:
-            if known.libraries is None and to_come >= _WORTH_A_SERVER:
+            if known.libraries is None and more_to_come:
                 with _memory() as lesson:
                     ran = launch.run(self._watch, {LEARN: str(lesson)})
                     with suppress(msgspec.DecodeError):  # it died first
                         known.libraries = known.libraries or msgspec.msgpack.decode(lesson.read_bytes(), type=Libraries)
                 return ran
             with known.starting:
-                if known.libraries and not known.server and to_come + 1 >= _WORTH_A_SERVER:
+                if known.libraries and not known.server:
                     known.server = self._start(launch, known, known.libraries)
                 server = known.server
             given_up: list[dict[str, Any]] = []
