@@ -180,6 +180,8 @@ class Spool:
                 os.fsync(file.descriptor)
 
     def _make_room(self, needed: int, urgent: bool) -> SpoolFile:
+        if needed > MAX_ENTRY:  # no reader would get past it
+            raise OSError(errno.EFBIG, f"a record is past the limit of {MAX_ENTRY // MIB} MiB")
         file = self.writing
         if file is None or file.size > FILE_SIZE:
             self.seal()

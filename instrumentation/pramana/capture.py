@@ -23,12 +23,14 @@ from pramana_proto.values import Encoder
 REVISION = 1  # see `Record.capture`
 redactor: Redactor | None = None
 TOO_LARGE = Captured(None, gap=f"a payload is past the limit of {MAX_PAYLOAD // MIB} MiB")
+_PER_ITEM = 16  # its record has a mark for each
 
 
 class Snapshot(Encoder):
     """Encodes the parts of one payload, each at its own moment."""
 
     gap = ""
+    _room = MAX_PAYLOAD  # for items
     hide = staticmethod(secrets.add_credential)  # type: ignore[assignment]
 
     def take(self, value: Any, *, whole: bool = False) -> Any:
@@ -44,8 +46,20 @@ class Snapshot(Encoder):
             self.opaque = ""
         return tree
 
+    def add_item(self, parts: dict[str, Any], item: Any, *, whole: bool = False) -> bool:
+        """Of a generator, which may never end. Returns whether there was room for it."""
+        if self._room >= 0:
+            data = orjson.dumps(self.take(item, whole=whole))
+            self._room -= len(data) + _PER_ITEM
+            parts.setdefault("items", []).append(orjson.Fragment(data))
+            if self._room < 0:
+                parts["items"].clear()
+        return self._room >= 0
+
     def payload(self, tree: Any, *, parts: bool = False) -> Captured:
         """With `parts`, the tree's own keys are ours (`value`, `error`) and the redactor does not see them."""
+        if self._room < 0:
+            return TOO_LARGE
         try:
             data = secrets.mask(orjson.dumps(tree))
             if redactor is None:

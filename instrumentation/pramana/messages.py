@@ -17,11 +17,12 @@ from pramana.context import here
 from pramana.seam import Call, Ticket
 from pramana.shells import Begun
 from pramana.value_steps import Answered, Performed
+from pramana_proto.limits import MIB
 from pramana_proto.words import Kind
 
 ENVELOPE = "pramana.message"
 _QUEUES = (queue.Queue, queue.SimpleQueue, asyncio.Queue)
-_MOST_IN_FLIGHT = 10_000
+_MOST_IN_FLIGHT, _PER_MESSAGE = 64 * MIB, 4096  # bytes as they were recorded, and what each counts for besides
 
 
 def send(to: str, payload: Any, *, via: Callable[[Any], Any], envelope: bool = False) -> Any:
@@ -96,10 +97,11 @@ class _Sent(NamedTuple):
     link: str
     sender: str
     payload: Any
+    size: int = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Unpickled, it is the bare payload again, so a receiver that does not use `receive` sees no difference."""
-        return _in_flight.add, (self.link, self.sender, self.payload)
+        return _in_flight.add, tuple(self)
 
 
 class _InFlight:
@@ -108,14 +110,18 @@ class _InFlight:
     def __init__(self) -> None:
         self._by_link: OrderedDict[str, _Sent] = OrderedDict()
         self._links: dict[int, deque[str]] = {}
+        self._size = 0
 
     def __reduce__(self) -> str:
         return "_in_flight"
 
-    def add(self, link: str, sender: str, payload: Any) -> Any:
-        if len(self._by_link) >= _MOST_IN_FLIGHT:
-            self.take(self._by_link[next(iter(self._by_link))].payload)
-        self._by_link[link] = _Sent(link, sender, payload)
+    def add(self, link: str, sender: str, payload: Any, size: int) -> Any:
+        """What goes to another machine is never received here, so the oldest are let go."""
+        with suppress(StopIteration, RuntimeError):  # another thread is taking some
+            while self._size > _MOST_IN_FLIGHT and self.take(None, next(iter(self._by_link))):
+                pass
+        self._by_link[link] = _Sent(link, sender, payload, size)
+        self._size += size
         self._links.setdefault(id(payload), deque()).append(link)
         return payload
 
@@ -123,6 +129,7 @@ class _InFlight:
         """The message that is `wanted` if that is in flight, or else the oldest with this payload."""
         with suppress(LookupError, ValueError):  # another thread may take it first
             sent = self._by_link.pop(wanted, None) or self._by_link.pop(self._links[id(payload)][0])
+            self._size -= sent.size
             links = self._links[id(sent.payload)]
             links.remove(sent.link)
             if not links:
@@ -133,6 +140,7 @@ class _InFlight:
     def clear(self) -> None:
         self._by_link.clear()
         self._links.clear()
+        self._size = 0
 
 
 _in_flight = _InFlight()
@@ -145,11 +153,12 @@ def _outgoing(call: Call | None, ticket: Ticket | None, payload: Any, via: Any, 
     sender = call.place.agent if call else ""
     if envelope:
         return {ENVELOPE: [link, sender], "payload": payload}
-    if not (ticket and ticket.live):
+    if not (call and ticket and ticket.live):
         return payload
+    size = _PER_MESSAGE + len(call.input.data or b"")
     if type(getattr(via, "__self__", None)).__module__ in ("multiprocessing.queues", "multiprocessing.connection"):
-        return payload if via.__name__ == "send_bytes" else _Sent(link, sender, payload)
-    return _in_flight.add(link, sender, payload)
+        return payload if via.__name__ == "send_bytes" else _Sent(link, sender, payload, size)
+    return _in_flight.add(link, sender, payload, size)
 
 
 def _incoming(begun: Begun, ticket: Ticket | None, message: Any) -> Any:

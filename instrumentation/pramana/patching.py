@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
 from pramana_proto import origin
@@ -37,6 +38,38 @@ def function_object(original: Any, replacement: Callable[..., Any], module: str 
     function = type(type(original).__name__, (_FunctionObject,), members)()
     function.__wrapped__ = original
     return function
+
+
+class _Bound(partial[Any]):
+    """Like a built-in class method, it is pickled as its class's attribute, so whoever loads it needs no Pramana."""
+
+    __self__: type
+    __name__: str
+
+    def __get__(self, *_: object) -> "_Bound":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self.__self__, self.__name__)
+
+    def __repr__(self) -> str:
+        return f"<built-in method {self.__name__} of {self.__self__!r}>"
+
+
+class ClassMethod:
+    """Takes the place of the built-in class method of the same name."""
+
+    def __init__(self, function: Callable[..., Any], doc: str | None) -> None:
+        @lru_cache(maxsize=256)
+        def bind(cls: type) -> _Bound:
+            bound, name = _Bound(function, cls), function.__name__
+            vars(bound).update(__self__=cls, __name__=name, __qualname__=f"{cls.__name__}.{name}", __doc__=doc)
+            return bound
+
+        self._bind = bind
+
+    def __get__(self, instance: object, cls: type | None = None) -> _Bound:
+        return self._bind(cls or type(instance))
 
 
 def patch_builtin_type(cls: type, name: str, value: Any) -> None:

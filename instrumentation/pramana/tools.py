@@ -47,12 +47,12 @@ class Tool:
         named = (parameters or Parameters(function)).name
 
         def begin(args: list[Any], kwargs: dict[str, Any]) -> Begun:
-            if (place := here()) is None or (covering.get() and is_covered(self, place)):
+            if (place := here()) is None or is_covered(self, place):
                 return None
             return self.begin(place, named(args, kwargs))
 
         async def abegin(args: list[Any], kwargs: dict[str, Any]) -> Begun:
-            if (place := here()) is None or (covering.get() and is_covered(self, place)):
+            if (place := here()) is None or is_covered(self, place):
                 return None
             return await self.abegin(place, named(args, kwargs))
 

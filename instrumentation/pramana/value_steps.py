@@ -29,14 +29,14 @@ class Performed(Watch):
         self._output["style"] = style
 
     def expect(self, sent: Any = None) -> None:
-        if sent is not None and not isinstance(sent, GeneratorExit):
+        if sent is not None and self._output.get("items") and not isinstance(sent, GeneratorExit):
             self._output.setdefault("sent", []).append([len(self._output["items"]), self._snapshot.take(sent)])
         self._ticket.expect()
 
     def yielded(self, item: Any) -> None:
-        self._output.setdefault("items", []).append(self._snapshot.take(item, whole=self.place.hidden))
         self._ticket.cut_short = lambda: self._finish(Outcome.ABANDONED)
-        self._ticket.piece()
+        if self._snapshot.add_item(self._output, item, whole=self.place.hidden):
+            self._ticket.piece()
 
     def returned(self, value: Any) -> None:
         self._output["value"] = self._snapshot.take(value, whole=self.place.hidden)

@@ -226,3 +226,55 @@ def test_what_a_signal_handler_raises_reaches_the_agent_wherever_it_strikes(proj
     with project.store() as store:
         traces = [store.trace(trace["id"]) for trace in project.traces("--name", "job")]
     assert [(trace.status, trace.close.detail) for trace in traces] == [("complete", error)] * 300
+
+
+def test_what_the_agent_ships_to_workers_with_cloudpickle_still_loads_there(project):
+    project.write(
+        "agent.py",
+        """
+        import dataclasses, datetime as dt, functools, random, subprocess, sys, time, cloudpickle, pramana
+
+        @dataclasses.dataclass
+        class Job:
+            made: dt.datetime = dataclasses.field(default_factory=dt.datetime.now)
+            clock = dt.datetime.now
+
+        def in_worker(work, before=""):
+            load = f"import pickle, sys; {before}; print(pickle.load(sys.stdin.buffer)())"
+            sent = cloudpickle.dumps(work)
+            done = subprocess.run([sys.executable, "-I", "-c", load], input=sent, capture_output=True)
+            print(done.stdout.decode().strip() or done.stderr.decode())
+
+        reads = [Job, Job().clock, dt.date.today, functools.partial(dt.datetime.now, dt.UTC), time.time, random.random]
+        in_worker(lambda: [type(read()).__name__ for read in reads], "sys.modules['pramana'] = None")
+        step = pramana.run(pramana.agent("billing")(pramana.tool(lambda: "done")))
+        step()
+        in_worker(step, "pass")
+        """,
+    )
+    assert project.record().stdout == "['Job', 'datetime', 'date', 'datetime', 'float', 'float']\ndone\n"
+
+
+@pytest.mark.parametrize(
+    "endless",
+    [
+        "for page in pramana.tool(pages)(): pass",
+        "for page in pramana.run(pages)(): pass",
+        "for page in pages(): pramana.send('far away', page, via=len)",
+    ],
+)
+def test_what_never_ends_is_not_kept_in_memory(project, endless):
+    project.write(
+        "agent.py",
+        f"""
+        import resource, pramana
+        def pages():
+            for number in range(400):
+                yield f"{{number:01000000}}"
+        {endless}
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
+        """,
+    )
+    done = project.run("sh", "-c", "opentelemetry-instrument python agent.py; true")  # which has no peak to inherit
+    assert int(done.stdout) < 300
+    assert ("past the limit of 64 MiB" in done.stderr) == ("send" not in endless)

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from pramana.instrumentors.base import Instrumentor
+from pramana.patching import ClassMethod
 from pramana.reading import reader, recorded
 from pramana.seam import Source
 from pramana_proto.words import Kind
@@ -84,9 +85,7 @@ class DatetimeInstrumentor(Instrumentor):
             return real_today(cls) if seconds is None else cls.fromtimestamp(seconds)
 
         for owner, method in ((dt.datetime, now), (dt.datetime, utcnow), (dt.date, today)):
-            method.__doc__ = getattr(owner, method.__name__).__doc__
-            method.__qualname__ = f"{owner.__name__}.{method.__name__}"
-            self.set(owner, method.__name__, classmethod(method))
+            self.set(owner, method.__name__, ClassMethod(method, getattr(owner, method.__name__).__doc__))
 
 
 _DEPRECATED = (

@@ -40,7 +40,7 @@ class PerformedCall:
         self._room -= len(data)
         if self._room >= 0:
             self._pieces.append(data)
-        self.ticket.piece()
+            self.ticket.piece()
 
     def abandon(self) -> None:
         if not self._finished:
