@@ -19,7 +19,6 @@ from pramana_replayer.preloading.libraries import (
     is_within,
     load_through,
     package_of,
-    working_folder,
 )
 
 _SELF_CONTAINED = sys.stdlib_module_names | origin.OURS
@@ -33,7 +32,6 @@ class Learner:
         self._found = Libraries(list(sys.modules))
         self._found.barred.update(map(package_of, re.findall(r"([\w.]+)\s*:", ",".join(named))))
         self._fingerprints = Fingerprints()
-        self._last: object = None
         load_through(self._load)
 
     def end(self) -> None:
@@ -47,10 +45,8 @@ class Learner:
 
     def _load(self, name: str, load: Callable[[], Any]) -> Any:
         found = self._found
-        # The raw variables, since decoding them all would cost a tenth of each import.
-        if (state := (vars(os.environ)["_data"].copy(), working_folder(), sys.path.copy())) != self._last:
-            self._last = state
-            found.surroundings.append(Surroundings.now())
+        if found.surroundings[-1:] != [now := Surroundings.now()]:
+            found.surroundings.append(now)
         found.modules.pop(name, None)  # an attempt that failed
         found.modules[name] = len(found.surroundings) - 1
         if package_of(name) not in _SELF_CONTAINED and ("." not in name or _is_asked_by_the_agent()):

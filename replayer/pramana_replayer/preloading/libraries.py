@@ -5,8 +5,8 @@ import os
 import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, Self
+from functools import lru_cache, partial
+from typing import Any
 
 from pramana_replayer.jobs.job import JOB
 
@@ -21,10 +21,11 @@ class Surroundings:
     folder: str
     path: list[str]
 
-    @classmethod
-    def now(cls) -> Self:
-        variables = {name: value for name, value in os.environ.items() if name != JOB}
-        return cls(variables, working_folder(), list(map(str, sys.path)))
+    @staticmethod
+    def now() -> "Surroundings":
+        """The very same object while nothing changes."""
+        # The raw variables, since decoding them all would cost a tenth of each import.
+        return _surroundings(tuple(vars(os.environ)["_data"].items()), _working_folder(), tuple(map(str, sys.path)))
 
     def enter(self) -> None:
         present = self.now()
@@ -49,7 +50,14 @@ class Libraries:
         self.modules = {name: at for name, at in self.modules.items() if not is_within(name, names)}
 
 
-def working_folder() -> str:
+@lru_cache(maxsize=1)
+def _surroundings(raw: tuple[tuple[bytes, bytes], ...], folder: str, path: tuple[str, ...]) -> Surroundings:
+    variables = {os.fsdecode(name): os.fsdecode(value) for name, value in raw}
+    variables.pop(JOB, None)
+    return Surroundings(variables, folder, list(path))
+
+
+def _working_folder() -> str:
     """Empty if it has been deleted, which does not keep Python from importing."""
     try:
         return os.getcwd()

@@ -4,8 +4,8 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
@@ -22,25 +22,20 @@ class Import:
     before: Surroundings
     after: Surroundings
     deliberate: bool  # it may have changed other modules, so it must not be there unless the agent asks for it
+    links: list[tuple[dict[str, Any], str, ModuleType]] = field(default_factory=list)  # from packages that came earlier
 
     def hide(self) -> None:
-        for parent, attribute, _ in self._in_earlier_packages():
-            parent.pop(attribute, None)
-        for name in self.modules:
+        for name, module in self.modules.items():
+            package, _, attribute = name.rpartition(".")
+            parent = {} if package in self.modules else namespace_of(sys.modules.get(package))
+            if parent.get(attribute) is module:
+                self.links.append((parent, attribute, parent.pop(attribute)))
             sys.modules.pop(name, None)
 
     def show(self) -> None:
-        for parent, attribute, module in self._in_earlier_packages():
+        for parent, attribute, module in self.links:
             parent[attribute] = module
         sys.modules.update(self.modules)  # last, since another thread may take them from here at once
-
-    def _in_earlier_packages(self) -> Iterator[tuple[dict[str, Any], str, ModuleType]]:
-        for name, module in self.modules.items():
-            package, _, attribute = name.rpartition(".")
-            if package not in self.modules:
-                parent = namespace_of(sys.modules.get(package))
-                if parent.get(attribute, module) is module:
-                    yield parent, attribute, module
 
 
 class Reserve:
