@@ -1,5 +1,7 @@
 """Several agents, in one process and across processes."""
 
+import textwrap
+
 import pytest
 
 ONE_PROCESS = """
@@ -75,6 +77,24 @@ def test_agents_that_share_queues(project):
     assert (done.verdicts, done.stdout) == (["exact"], printed)
     project.edit("agent.py", 'pramana.agent("billing")', 'pramana.agent("sales")')
     assert project.replay(expect=1).verdicts == ["diverged"]
+
+
+def test_a_receiver_that_is_slow_to_go_on_has_still_made_room_in_its_queue(project):
+    # The receiver's message leaves the queue at once, and its step ends only after the sender's next has.
+    slow = """
+        class Slow(queue.Queue):
+            def get(self):
+                job = super().get()
+                select.select([], [], [], 0.1)
+                return job
+        jobs = Slow(maxsize=1)
+    """
+    project.write("agent.py", ONE_PROCESS)
+    project.edit("agent.py", "import os,", "import os, select,")
+    project.edit("agent.py", "@pramana.tool", f"{textwrap.dedent(slow)}@pramana.tool")
+    printed = project.record().stdout
+    done = project.replay()
+    assert (done.verdicts, done.stdout) == (["exact"], printed)
 
 
 @pytest.mark.parametrize("how", ["fork", "spawn", "pipes"])

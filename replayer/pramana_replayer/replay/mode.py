@@ -16,7 +16,7 @@ from pramana_proto.trace import Step, Trace
 from pramana_proto.words import Form, Kind, Outcome, Status
 from pramana_replayer.replay.differences import explained, unrecorded_in
 from pramana_replayer.replay.endings import ended_early, other_result
-from pramana_replayer.replay.expected import Expected, expected_steps, label
+from pramana_replayer.replay.expected import Expected, expected_steps, label, messages_within
 from pramana_replayer.replay.obstacles import why_incomplete
 from pramana_replayer.replay.positions import Positions
 from pramana_replayer.replay.read_table import ReadTable
@@ -65,7 +65,7 @@ class Replay(Mode):
             self.turns.park(0)
         assert found is not None
         if isinstance(found, Entered):
-            self.wait_turn(found.gate)
+            found.wait_gate()
         return found
 
     async def abegin(self, call: Call) -> Ticket:
@@ -222,18 +222,16 @@ def _at(call: Call, reason: str) -> Divergence:
 
 def _performed(trace: Trace, steps: list[Expected]) -> set[Expected]:
     """Tools with `enter`, and messages with both ends in the run."""
-    messages = {f"{trace.id}:{one.number}": one for one in steps if one.step.start.kind == Kind.MESSAGE}
-    ends = {end for one in messages.values() if one.link in messages for end in (one, messages[one.link])}
-    return ends | {one for one in steps if one.enter}
+    return {end for ends in messages_within(trace, steps) for end in ends} | {one for one in steps if one.enter}
 
 
 def _recorded_turns(trace: Trace, steps: list[Expected], reads: ReadTable) -> list[Turn]:
-    turns = [Turn(end.mark // 4) for end in reads.wait_ends.values()]
+    turns = [Turn(end.mark) for end in reads.wait_ends.values()]
     previous: dict[str, int] = {}
     for one in steps:
         step = one.step
         delay = (step.start.time_ns - previous.get(one.lane, trace.open.time_ns)) / 1e9
-        turns.append(Turn(one.begins // 4, step, min(max(delay, 0), 60)))
-        turns += [Turn(mark // 4, step) for mark in one.delivered]
+        turns.append(Turn(one.begins, step, min(max(delay, 0), 60)))
+        turns += [Turn(mark, step) for mark in (one.takes, *one.delivered) if mark]
         previous[one.lane] = (step.end or step.start).time_ns
     return turns

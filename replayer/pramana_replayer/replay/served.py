@@ -92,14 +92,20 @@ class Entered(_Recorded):
 
     def __init__(self, replay: "Replay", expected: Expected, call: Call) -> None:
         super().__init__(replay, expected, call)
-        self._pieces = 0
+        self._pieces, self._has_taken = 0, False
         # Messages go and come in their recorded order. A receive waits here, so that it takes the right one.
-        self.gate = 0 if call.kind is not Kind.MESSAGE else expected.begins if call.name == "send" else self._marks[-1]
-        if self.gate != expected.begins:
+        self._gate = 0 if call.kind is not Kind.MESSAGE else expected.begins if call.name == "send" else self._marks[-1]
+        if self._gate != expected.begins:
             replay.turns.passed(expected.begins)
 
+    def wait_gate(self) -> None:
+        """A thread may have taken its message long before it went on, and a full queue's sender waits for that."""
+        self._has_taken = bool(self._expected.takes)
+        self._replay.wait_turn(self._expected.takes or self._gate)
+
     async def await_gate(self) -> None:
-        await self._await_turn(self.gate)
+        self._replay.turns.passed(self._expected.takes)
+        await self._await_turn(self._gate)
 
     def piece(self) -> None:
         self._pieces += 1
@@ -107,6 +113,8 @@ class Entered(_Recorded):
             self._replay.turns.passed(self._marks[self._pieces - 1])
 
     def finish(self, outcome: Outcome, output: Captured, **fields: Any) -> None:
+        if self._has_taken:
+            self._replay.wait_turn(self._gate)
         self.drop()
 
 

@@ -15,6 +15,7 @@ from pramana_proto.words import Pace
 from pramana_replayer.replay.quiet import Quiet, is_quiet
 
 LAST = 4 << 60  # the mark of the run's end
+JUST_AFTER = 3  # added to a step's first mark, it gives a turn that no recording has
 _POLL = 0.02
 _IDLE_FOR_A_STEP = 2.0
 _IDLE_FOR_A_WAIT = 0.3
@@ -22,7 +23,7 @@ _BUSY = 60.0
 
 
 class Turn(NamedTuple):
-    tick: int
+    mark: int
     step: Step | None = None  # None for a timer or wait, which changed code may drop
     delay: float = 0.0  # how long the recording took to get here, by ways that it did not record
 
@@ -34,13 +35,13 @@ class Turns:
     """`stuck` is told of the step that never came, or None if all that is left waits to be cancelled."""
 
     def __init__(self, turns: Iterable[Turn], stuck: Callable[[Step | None], None]) -> None:
-        self._turns = sorted([*turns, Turn(LAST // 4)], key=attrgetter("tick"))
-        self._ahead = {turn.tick for turn in self._turns}
+        self._turns = sorted([*turns, Turn(LAST)], key=attrgetter("mark"))
+        self._ahead = {turn.mark for turn in self._turns}
         self._at = 0
         self._waiters: dict[int, Callable[[], object]] = {}
         self._on_the_heels: set[int] = set()  # timers that struck before the loop had dealt with the result before
         self._parked: dict[object, float] = {}  # lanes that wait for no turn, with how long that may take
-        self._blocked: dict[int, int] = {}  # the threads that wait for their turn, by its tick
+        self._blocked: dict[int, int] = {}  # the threads that wait for their turn, by its mark
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
         self._busy_until = 0.0
@@ -51,9 +52,9 @@ class Turns:
         """Something that need not wait has happened, or never will."""
         with self._lock:
             for mark in marks:
-                if mark // 4 in self._ahead:
-                    self._waiters.pop(mark // 4, None)
-                    self._pass(mark // 4)
+                if mark in self._ahead:
+                    self._waiters.pop(mark, None)
+                    self._pass(mark)
 
     def allow(self, seconds: float) -> None:
         """A real sleep has begun, so it is no sign of being stuck if nothing happens for that long."""
@@ -61,10 +62,10 @@ class Turns:
 
     def on_turn(self, mark: int, wake: Callable[[], object], *, interrupts: bool = False) -> None:
         with self._lock:
-            if mark // 4 in self._ahead:
+            if mark in self._ahead:
                 if interrupts and mark % 4 == Pace.CROWDED:
-                    self._on_the_heels.add(mark // 4)
-                self._waiters[mark // 4] = wake
+                    self._on_the_heels.add(mark)
+                self._waiters[mark] = wake
                 return self._call_conductor()
         wake()
 
@@ -73,12 +74,12 @@ class Turns:
         if not self._goes_now(mark, blocks_loop):
             gate = threading.Lock()
             gate.acquire()
-            self._blocked[mark // 4] = threading.get_ident()
+            self._blocked[mark] = threading.get_ident()
             try:
                 self.on_turn(mark, gate.release)
                 gate.acquire()
             finally:
-                self._blocked.pop(mark // 4, None)
+                self._blocked.pop(mark, None)
 
     async def await_(self, mark: int) -> bool:
         """Returns whether a cancellation was put off, which the caller then owes its task."""
@@ -96,9 +97,9 @@ class Turns:
                         raise
                     cancelled = True
         with self._lock:
-            tick = self._turns[self._at].tick
-            if tick in self._on_the_heels and (wake := self._waiters.pop(tick, None)):
-                self._pass(tick)
+            following = self._turns[self._at].mark
+            if following in self._on_the_heels and (wake := self._waiters.pop(following, None)):
+                self._pass(following)
                 wake()
         return cancelled
 
@@ -122,33 +123,32 @@ class Turns:
             self._call_conductor()
 
     def _goes_now(self, mark: int, blocks_loop: bool = False) -> bool:
-        tick = mark // 4
         with self._lock:
-            if tick not in self._ahead:
+            if mark not in self._ahead:
                 return True
             if blocks_loop:
                 turns = (self._turns[index] for index in range(self._at, len(self._turns)))
-                earlier = takewhile(lambda turn: turn.tick < tick, turns)
-                goes = not any(turn.tick in self._ahead and turn.ended_before(mark) for turn in earlier)
+                earlier = takewhile(lambda turn: turn.mark < mark, turns)
+                goes = not any(turn.mark in self._ahead and turn.ended_before(mark) for turn in earlier)
             else:
-                goes = mark % 4 == Pace.AT_ONCE and self._turns[self._at].tick == tick
+                goes = mark % 4 == Pace.AT_ONCE and self._turns[self._at].mark == mark
             if goes:
-                self._pass(tick)
+                self._pass(mark)
             return goes
 
-    def _pass(self, tick: int) -> None:
-        self._ahead.discard(tick)
-        self._blocked.pop(tick, None)
-        while self._at < len(self._turns) - 1 and self._turns[self._at].tick not in self._ahead:
+    def _pass(self, mark: int) -> None:
+        self._ahead.discard(mark)
+        self._blocked.pop(mark, None)
+        while self._at < len(self._turns) - 1 and self._turns[self._at].mark not in self._ahead:
             self._at += 1
-        if self._waiters and self._turns[self._at].tick in self._waiters:
+        if self._waiters and self._turns[self._at].mark in self._waiters:
             self._changed.notify()
 
     def _call_conductor(self) -> None:
         if not self._conducting:
             self._conducting = True
             _thread.start_new_thread(self._conduct, ())  # not a `threading.Thread`, which the agent could see
-        if self._turns[self._at].tick in self._waiters or len(self._waiters) + len(self._parked) == 1:
+        if self._turns[self._at].mark in self._waiters or len(self._waiters) + len(self._parked) == 1:
             self._changed.notify()
 
     def _conduct(self) -> None:
@@ -158,10 +158,10 @@ class Turns:
             # Whoever went last gets as far as it can first, as it did while the next result was still on its way.
             # A thread that was at rest while it waited for its turn stays so until then.
             blocked = self._blocked.copy()
-            asleep = blocked if quiet.wait({asleep[tick] for tick in asleep.keys() & blocked.keys()}) else {}
+            asleep = blocked if quiet.wait({asleep[mark] for mark in asleep.keys() & blocked.keys()}) else {}
             with self._lock:
-                wake = self._waiters.pop(turn.tick, None)
-                self._pass(turn.tick)
+                wake = self._waiters.pop(turn.mark, None)
+                self._pass(turn.mark)
             if wake:
                 with suppress(RuntimeError):  # its loop has closed
                     wake()
@@ -171,7 +171,7 @@ class Turns:
         while True:
             with self._lock:
                 turn = self._turns[self._at]
-                if turn.tick in self._waiters:
+                if turn.mark in self._waiters:
                     return turn
                 if not (self._waiters or self._parked):
                     self._changed.wait()
@@ -194,4 +194,4 @@ class Turns:
             if idle > patience or now - max(since, self._busy_until) > _BUSY + patience:
                 if not is_wait:
                     self._stuck(turn.step)
-                self.passed(4 * turn.tick)
+                self.passed(turn.mark)
