@@ -4,6 +4,7 @@ They apply only to modules that the application itself imports or runs.
 """
 
 import atexit
+import importlib
 import inspect
 import os
 import re
@@ -88,6 +89,8 @@ class _Definitions:
 
     def install(self) -> None:
         sys.meta_path.insert(0, self)
+        machinery = getattr(importlib, "_bootstrap")  # noqa: B009
+        machinery._find_and_load = self._untraced(machinery._find_and_load)
         frame: FrameType | None = sys._getframe()
         while frame and not (frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") == "__main__"):
             frame = frame.f_back
@@ -105,6 +108,22 @@ class _Definitions:
     def find_spec(self, name: str, *_: object) -> None:
         if any(named.module == name and not named.done for named in self._wanted):
             self._arm(name)
+
+    def _untraced(self, find_and_load: Any) -> Any:
+        """What an awaited module imports would take three times as long. `find_spec` arms again if need be."""
+
+        def untraced(*args: Any, **kwargs: Any) -> Any:
+            awaited = tuple(self._awaited) if sys.gettrace() == self._on_call else ()
+            self._release(awaited)
+            try:
+                return find_and_load(*args, **kwargs)
+            finally:
+                for module in awaited:
+                    self._arm(str(module))
+
+        # By that name `warnings` passes over the frame, and still blames the module that imports.
+        untraced.__code__ = untraced.__code__.replace(co_filename="<pramana in importlib._bootstrap>")
+        return untraced
 
     def _arm(self, module: str) -> None:
         if not self._awaited:

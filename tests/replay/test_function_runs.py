@@ -150,3 +150,12 @@ def test_record_prints_the_trace_id_and_can_be_switched_off(project):
     assert not (project.path / ".pramana").exists()
     done = project.pramana("record", "--", "python", "agent.py")
     assert done.stderr == f"recorded {project.traces()[0]['id']}\n"
+
+
+def test_what_a_named_module_imports_is_not_traced_and_warns_as_it_would(project):
+    project.write("old.py", "import sys, warnings\nwarnings.warn(f'traced: {sys.gettrace()}', stacklevel=2)\n")
+    project.write("shop.py", "import old\ndef refund(): pass\nTOOLS = [refund]\n")
+    project.write("agent.py", "import shop\nshop.TOOLS[0]()\n")
+    done = project.record(env={"PRAMANA_TOOLS": "shop:refund"})
+    assert "shop.py:1: UserWarning: traced: None" in done.stderr
+    assert [step.start.name for step in project.trace().steps] == ["refund"]
