@@ -46,15 +46,23 @@ def test_a_seam_that_has_moved_gives_one_warning_and_a_gap(project):
     assert project.replay(expect=4).verdicts == ["incomplete"]
 
 
+def test_a_whole_module_that_has_moved_does_too(project):
+    install(project, "langchain_core/tools/moved.py", "")
+    project.write("agent.py", f"import langchain_core\n{TOOL}")
+    [warning] = project.record().stderr.splitlines()
+    assert "langchain_core.tools.base is not supported" in warning
+    assert project.traces()[0]["status"] == "incomplete"
+
+
 def test_doctor_names_each_seam_that_has_moved_before_anything_is_recorded(project):
     modules = [install(project, file, text) for file, text, _ in MOVED]
-    install(project, "starlette/routing.py", "")  # with no `applications`, its instrumentor would never be called
+    install(project, "starlette/routing.py", "")  # and no `applications`
     install(project, "django.py", "print('noise'); import a_dependency_that_is_absent")
     lines = project.pramana("doctor", expect=1).stdout.splitlines()
     failed = [line for line in lines if line.startswith("FAIL")]
     for module, (*_, name) in zip(modules, MOVED, strict=True):
         assert sum(f"this version of {module} is not supported" in line and name in line for line in failed) == 1
-    assert sum("has no starlette.applications, so its calls are not recorded" in line for line in failed) == 1
+    assert sum("starlette.applications is not supported" in line for line in failed) == 1
     assert sum(line.startswith("note") and "django" in line and "that_is_absent" in line for line in lines) == 1
     assert not any("each seam is in place" in line for line in lines)
 

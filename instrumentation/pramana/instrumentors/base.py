@@ -4,6 +4,7 @@ import functools
 import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Collection
+from importlib.machinery import PathFinder, SourceFileLoader
 from types import FunctionType, ModuleType
 from typing import Any, ClassVar
 
@@ -12,6 +13,7 @@ from wrapt import register_post_import_hook
 
 from pramana import context
 from pramana.patching import function_object, patch_builtin_type
+from pramana_proto import origin
 from pramana_proto.warning import warn_once
 
 _IMMUTABLE_TYPE = 1 << 8
@@ -19,6 +21,7 @@ _IMMUTABLE_TYPE = 1 << 8
 
 class Instrumentor(BaseInstrumentor):
     module: ClassVar[str]  # it is never imported for our sake
+    required: ClassVar[bool] = False  # every version of its package has it, or steps would go unrecorded
 
     def __init_subclass__(cls) -> None:
         cls._instance = None  # each is a singleton, and would otherwise inherit its base's one instance
@@ -50,6 +53,8 @@ class Instrumentor(BaseInstrumentor):
         self.replaced: dict[int, Any] = {}
         self._originals: list[tuple[Any, str, Any]] = []
         register_post_import_hook(self._patch, self.module)
+        if self.required:
+            register_post_import_hook(self._look_for_module, self.module.partition(".")[0])
 
     def _uninstrument(self, **kwargs: Any) -> None:
         while self._originals:
@@ -60,9 +65,20 @@ class Instrumentor(BaseInstrumentor):
             self.patch(module)
         except Exception as error:
             self._uninstrument()
-            reason = f"this version of {self.module} is not supported, so its calls are not recorded ({error})"
-            warn_once(reason)
-            context.gap_in_every_run(reason)
+            self._unsupported(str(error))
+
+    def _look_for_module(self, package: ModuleType) -> None:
+        """Among the files, since importing it would change the agent. One that has moved is never patched."""
+        spec = getattr(package, "__spec__", None)
+        if spec and type(spec.loader) is SourceFileLoader and not origin.is_application(vars(package)):
+            for name in self.module.split(".")[1:]:
+                spec = spec and PathFinder.find_spec(name, list(spec.submodule_search_locations or ()))
+            if spec is None:
+                self._unsupported("the module has gone")
+
+    def _unsupported(self, why: str) -> None:
+        warn_once(reason := f"this version of {self.module} is not supported, so its calls are not recorded ({why})")
+        context.gap_in_every_run(reason)
 
 
 def _set(owner: Any, name: str, value: Any) -> None:

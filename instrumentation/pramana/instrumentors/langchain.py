@@ -55,7 +55,7 @@ def _run(original: Any) -> Callable[..., Any]:
 
 
 class LangChainInstrumentor(FrameworkInstrumentor):
-    module = "langchain_core.tools.base"
+    module, required = "langchain_core.tools.base", True
 
     def patch(self, module: ModuleType) -> None:
         tool = module.BaseTool

@@ -58,7 +58,7 @@ def _send_notification(original: Any) -> Callable[..., Any]:
 
 
 class McpInstrumentor(FrameworkInstrumentor):
-    module = "mcp.client.session"
+    module, required = "mcp.client.session", True
 
     def patch(self, module: ModuleType) -> None:
         session = module.ClientSession

@@ -20,7 +20,7 @@ def _call_tool(original: Any) -> Callable[..., Any]:
 
 
 class PydanticAiInstrumentor(FrameworkInstrumentor):
-    module = "pydantic_ai.toolsets"
+    module, required = "pydantic_ai.toolsets", True
     packages = ("pydantic_ai", "pydantic_graph")
 
     def patch(self, module: ModuleType) -> None:

@@ -83,6 +83,7 @@ def _django_resolve(original: Any) -> Callable[..., Any]:
 
 
 class _Seam(Instrumentor):
+    required = True
     owner: str
     method = "__call__"
     make: Any  # takes the original method, and gives its replacement

@@ -80,10 +80,8 @@ def _seams(process: "subprocess.Popen[bytes]", modules: list[str]) -> Iterator[C
             break
         if imported[module] != probe.GONE:
             unusable |= {library: imported[module]} if imported[module] else {}
-        elif "._" in module:  # no private module holds a seam for steps
-            yield Check(Level.NOTE, "libraries", f"{library} has no {module}, so ids that it makes may not replay")
-        else:
-            yield Check(Level.FAIL, "libraries", f"{library} has no {module}, so its calls are not recorded: {_ADVICE}")
+        elif not any(one.required for one in all_instrumentors() if one.module == module):  # which has warned
+            yield Check(Level.NOTE, "libraries", f"{library} has no {module}, so its ids or threads may not replay")
     for library, error in unusable.items():
         yield Check(Level.NOTE, "libraries", f"{library} cannot be imported, so its seams were not checked: {error}")
 
