@@ -11,10 +11,11 @@ import orjson
 
 from pramana.context import hidden
 from pramana.privacy.placeholders import secrets
-from pramana.privacy.reassembly import rewrite_stream
+from pramana.privacy.reassembly import is_stream, rewrite_stream
 from pramana.privacy.redaction import Redactor
 from pramana.seam import Captured
 from pramana_proto.errors import UnrecordableError
+from pramana_proto.foreign_json import parsed, written
 from pramana_proto.http import Reply, Request
 from pramana_proto.limits import MAX_PAYLOAD, MIB
 from pramana_proto.signals import let_through
@@ -103,10 +104,10 @@ def capture_reply(payload: bytes, *, saw_secret: bool) -> Captured:
         kind, body = reply.headers.get("content-type", ""), secrets.mask(reply.body)
         if (saw_secret or redactor) and "amazon.eventstream" in kind:
             raise UnrecordableError("a secret or redacted text cannot be taken out of a binary event stream")
-        if saw_secret and "event-stream" in kind:
+        if saw_secret and is_stream(kind):
             body = rewrite_stream(body, _mask_json, lambda event: event)
         body, error = masked = body, _mask_json(reply.error)
-        clean = _redact(lambda r: (r.body(body, stream="event-stream" in kind), r.tree(error))) if redactor else masked
+        clean = _redact(lambda r: (r.body(body, stream=is_stream(kind)), r.tree(error))) if redactor else masked
         return within_limit(replace(reply, body=clean[0], error=clean[1]).pack(), clean != masked)
     except Exception as failure:
         return Captured(None, gap=_reason(failure))
@@ -117,7 +118,7 @@ def served_tree(payload: bytes) -> Any:
 
 
 def _mask_json(data: Any) -> Any:
-    return orjson.loads(secrets.mask(orjson.dumps(data)))
+    return data if (masked := secrets.mask(text := written(data))) is text else parsed(masked)
 
 
 def _redact(work: Callable[[Redactor], Any]) -> Any:

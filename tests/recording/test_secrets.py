@@ -2,12 +2,17 @@
 
 import json
 import secrets as real_secrets
+import sys
+from types import ModuleType
 
 import pytest
 
+from pramana import capture
 from pramana.privacy.placeholders import Placeholders
+from pramana.privacy.redaction import Redactor
 from pramana.privacy.remembered import MOST_SECRETS
 from pramana_proto.credential_names import is_credential_variable
+from pramana_proto.http import Reply
 from support.model import Raw, Say
 from support.project import KEYS
 
@@ -231,3 +236,31 @@ def test_memory_for_secrets_is_bounded():
     for label in range(2 * MOST_SECRETS):
         placeholders.add_token(label, f"token-number-{label}-end")
     assert placeholders.mask(b"token-number-0-end token-number-8000-end") == b"token-number-0-end [[secret-8000]]"
+
+
+def events(template, *pieces):
+    return b"".join(template % piece for piece in pieces)
+
+
+HALVES = (b"write to someone.el", b"se@example.com")
+GEMINI = b'data: {"candidates":[{"content":{"parts":[{"text":"%s"}]}}]}\r\n\r\n'
+SPLIT = (b"\\ud83d", b"\\ude00 " + HALVES[0], HALVES[1])
+STREAMS = {
+    "gemini": ("text/event-stream", events(GEMINI, *HALVES)),
+    "ollama chat": ("application/x-ndjson", events(b'{"message":{"content":"%s"}}\n', *HALVES)),
+    "ollama generate": ("application/x-ndjson", events(b'{"response":"%s"}\n', *HALVES)),
+    "half an emoji": ("text/event-stream", events(b'data: {"delta":"%s"}\n\n', *SPLIT)),
+    "plain text": ("text/event-stream", b"event: note\ndata: someone.else@example.com\n\ndata: [DONE]\n\n"),
+    "odd numbers": ("application/json", b'{"ssn":"someone.el","score":NaN,"cut":"\\ud83d","id":%d}' % (2**70 + 1)),
+}
+
+
+@pytest.mark.parametrize("name", STREAMS)
+def test_the_redactor_reaches_into_every_kind_of_reply(monkeypatch, name):
+    redactors, (kind, body) = ModuleType("redactors"), STREAMS[name]
+    exec(REDACTOR, vars(redactors))
+    monkeypatch.setitem(sys.modules, "redactors", redactors)
+    monkeypatch.setattr(capture, "redactor", Redactor("redactors:by_key"))
+    kept = capture.capture_reply(Reply(200, {"content-type": kind}, body).pack(), saw_secret=False)
+    assert kept.redacted and b"<private>" in kept.data and b"someone.el" not in kept.data
+    assert [mark in kept.data for mark in (b"[DONE]", b"1180591620717411303425")] == [b"DONE" in body, b"NaN" in body]

@@ -216,3 +216,12 @@ def test_every_report_names_what_could_be_compared_only_by_its_type(project):
         done = project.pramana(command, refs, *(f"--report={file}" for file in files), "--entry", "agent:handle")
         for text in (done.stderr, *((project.path / file).read_text() for file in files)):
             assert [name in text for name in (*names, "save.name")] == [True, True, True, False], (command, text)
+
+
+def test_integers_past_64_bits_in_a_request_are_told_apart(project, model):
+    post = f"httpx2.post('{model.url}/v1/chat/completions', json={{'model': 'm', 'messages': [], 'seed': 2**70}})"
+    project.write("agent.py", f"import httpx2\n{post}\n")
+    project.record()
+    project.edit("agent.py", "2**70", "2**70 + 1")
+    [divergence] = project.replay("last", "--report", "report.html", expect=1).traces[0]["divergences"]
+    assert (divergence["path"], int(divergence["new"], 0) - int(divergence["old"], 0)) == ("seed", 1)

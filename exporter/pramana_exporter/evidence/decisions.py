@@ -13,6 +13,7 @@ from pramana_exporter.evidence.output import new_file, new_folder
 from pramana_exporter.evidence.witnessed import Checked
 from pramana_proto import vdr
 from pramana_proto.errors import UsageError
+from pramana_proto.foreign_json import parsed
 from pramana_proto.http import Reply, Request
 from pramana_proto.limits import MAX_NESTING
 from pramana_proto.neutral import Message, Prompt, ToolCall, read_answer, read_prompt, wire
@@ -65,7 +66,7 @@ def _calls(part: Excerpt) -> Iterator[tuple[Checked, Checked | None]]:
 
 def _subject(start: Checked, end: Checked | None) -> dict[str, Any]:
     record, request = start.record, Request.unpack(start.payload or b"")
-    body, prompt = wire.mapping(wire.parsed(request.body)), read_prompt(request) or Prompt("")
+    body, prompt = wire.mapping(parsed(request.body)), read_prompt(request) or Prompt("")
     # For an endpoint that no reader knows, the body itself is what the model was asked.
     messages = list(_messages(prompt)) or [{"role": "user", "content": request.body.decode(errors="replace")}]
     params = {name: value for name, value in body.items() if prompt.api and name not in _NOT_PARAMS}

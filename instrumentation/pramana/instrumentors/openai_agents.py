@@ -2,12 +2,9 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial, wraps
 from types import ModuleType
 from typing import Any
-
-import orjson
 
 from pramana import messages, shells
 from pramana.call_site import printable
@@ -15,6 +12,7 @@ from pramana.context import here
 from pramana.framework_tools import FrameworkCall
 from pramana.instrumentors.framework import FrameworkInstrumentor, argument, require
 from pramana.shells import Watch
+from pramana_proto.foreign_json import parsed
 from pramana_proto.values.shapes import state_of
 
 _MARK = "_pramana_executor"
@@ -32,10 +30,7 @@ _EDITS = ("create_file", "update_file", "delete_file")
 
 
 def _parsed(arguments: str) -> dict[str, Any]:
-    with suppress(ValueError):
-        if isinstance(found := orjson.loads(arguments or "{}"), dict):
-            return found
-    return {"input": arguments}
+    return found if isinstance(found := parsed(arguments or "{}"), dict) else {"input": arguments}
 
 
 def _as_agent(name: str) -> Watch | None:

@@ -1,15 +1,15 @@
-"""Rewrites the text of a server-sent event stream, in which a secret or a name may be split over many deltas."""
+"""Rewrites the text of a stream of events or JSON lines, in which a secret or a name may be split over many deltas."""
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
-import orjson
+from pramana_proto.foreign_json import parsed, written
 
-_DATA_LINE = re.compile(rb"^(data: ?)(\{.*\})(?=\r?$)", re.MULTILINE)
+_DATA_LINE = re.compile(rb"^(?!event:|data: ?\[DONE\])(data: ?|)([^\r\n]+)", re.MULTILINE)
 _PIECES = {"delta", "content", "text", "arguments", "partial_json", "thinking", "refusal", "reasoning", "transcript"}
-_PIECES |= {"reasoning_content"}
+_PIECES |= {"reasoning_content", "response"}
+_OLLAMA = {("message", "content"), ("message", "thinking"), ("response",), ("thinking",)}
 _INDEXES = ("index", "output_index", "content_index", "summary_index")
 
 Slot = tuple[dict[str, Any], str]
@@ -23,9 +23,9 @@ def rewrite_stream(body: bytes, joined: Callable[[str], str], whole: Callable[[A
     events: dict[int, Any] = {}
     texts: dict[tuple[Any, ...], list[Slot]] = {}
     for line in _DATA_LINE.finditer(body):
-        with suppress(orjson.JSONDecodeError):
-            events[line.start()] = orjson.loads(line[2])
-            _find_pieces(events[line.start()], (), texts)
+        if isinstance(event := parsed(line[2]), dict):
+            events[line.start()] = event
+            _find_pieces(event, (), texts)
     pieces: list[tuple[Slot, str]] = []
     for slots in texts.values():
         old = [holder[key] for holder, key in slots]
@@ -40,9 +40,9 @@ def rewrite_stream(body: bytes, joined: Callable[[str], str], whole: Callable[[A
 
     def rewritten(line: re.Match[bytes]) -> bytes:
         if (at := line.start()) not in events:
-            return line[0]
+            return line[1] + joined(line[2].decode(errors="surrogateescape")).encode(errors="surrogateescape")
         event = _with_pieces(blank[at], events[at]) if at in changed else events[at]
-        return line[0] if event == orjson.loads(line[2]) else line[1] + orjson.dumps(event)
+        return line[0] if event == parsed(line[2]) else line[1] + written(event)
 
     return _DATA_LINE.sub(rewritten, body)
 
@@ -54,10 +54,18 @@ def _find_pieces(data: Any, path: tuple[Any, ...], texts: dict[tuple[Any, ...], 
     elif isinstance(data, dict):
         path += tuple(str(data[key]) for key in _INDEXES if key in data)
         for key, item in data.items():
-            if key in _PIECES and isinstance(item, str) and ("delta" in (key, *path) or path[:1] == ("choices",)):
+            if key in _PIECES and isinstance(item, str) and _has_pieces((*path, key)):
                 texts.setdefault((*path, key, str(data.get("type"))), []).append((data, key))
             else:
                 _find_pieces(item, (*path, key), texts)
+
+
+def _has_pieces(path: tuple[Any, ...]) -> bool:
+    return "delta" in path or path[0] in ("choices", "candidates") or path in _OLLAMA
+
+
+def is_stream(content_type: str) -> bool:
+    return "event-stream" in content_type or "ndjson" in content_type
 
 
 def _with_pieces(rewritten: Any, filled: Any) -> Any:

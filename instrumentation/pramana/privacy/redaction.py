@@ -1,14 +1,12 @@
 """Applies the user's redactor (`PRAMANA_REDACT`) to every string and every dict in a payload."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
 from typing import Any
 
-import orjson
-
 from pramana.privacy.reassembly import rewrite_stream
+from pramana_proto.foreign_json import parsed, written
 from pramana_proto.values import Encoder, from_tree
 
 # Tags whose text has a syntax of its own. If the redactor changes such a text, what is left is a plain string.
@@ -49,11 +47,9 @@ class Redactor:
         """Of a model call. It keeps its bytes if nothing in it is redacted."""
         if stream:  # an event that was cut off halfway cannot be decoded, so it cannot be kept
             return rewrite_stream(body[: body.rfind(b"\n") + 1], self.text, self.json)
-        try:
-            data = orjson.loads(body)
-        except orjson.JSONDecodeError:
+        if (data := parsed(body)) is None:
             return self.text(body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-        return body if (clean := self.json(data)) == data else orjson.dumps(clean)
+        return body if (clean := self.json(data)) == data else written(clean)
 
     def json(self, data: Any) -> Any:
         """Plain JSON data, as in a model call's body."""
@@ -97,9 +93,6 @@ class Redactor:
 
     def _embedded_json(self, text: str) -> str:
         """Tool calls and results travel as JSON within strings."""
-        data = None
-        with suppress(orjson.JSONDecodeError):
-            data = orjson.loads(text)
-        if data is None or (redacted := self.json(data)) == data:
+        if (data := parsed(text)) is None or (redacted := self.json(data)) == data:
             return text
-        return orjson.dumps(redacted).decode()
+        return written(redacted).decode()

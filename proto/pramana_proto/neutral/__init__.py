@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import unquote
 
+from pramana_proto.foreign_json import parsed
 from pramana_proto.http import Reply, Request
 from pramana_proto.neutral import anthropic, gemini, openai_chat, openai_embeddings, openai_responses, wire
 from pramana_proto.neutral.form import Answer, Message, Prompt, ToolCall, ToolResult, Usage
@@ -90,14 +91,14 @@ def read_latest(request: Request) -> list[Message]:
 
 def read_answer(request: Request, reply: Reply) -> Answer | None:
     """As much as arrived, or None for a successful reply that no reader knows. Only the URL of the request is read."""
-    reader, body = _reader(request.url), wire.mapping(wire.parsed(reply.body))
+    reader, body = _reader(request.url), wire.mapping(parsed(reply.body))
     if not 200 <= reply.status < 300:
         answer = Answer(error=f"HTTP {reply.status}")
         body = {"error": body.get("error") or body or reply.body[:200].decode(errors="replace")}
     elif reader:
         if not body:
             framed = "eventstream" in wire.string(wire.mapping(reply.headers).get("content-type"))
-            events = wire.mappings(wire.parsed(reply.body))  # as Gemini streams unless it is asked for SSE
+            events = wire.mappings(parsed(reply.body))  # as Gemini streams unless it is asked for SSE
             body = reader.gather(events or (wire.bedrock_events if framed else wire.sent_events)(reply.body))
         answer = reader.answer(body)
     elif reply.error is None:
@@ -115,7 +116,7 @@ def _reader(url: str) -> ModuleType | None:
 
 
 def _message(reader: ModuleType, item: bytes) -> Message | None:
-    fields = wire.parsed(item)
+    fields = parsed(item)
     return reader.message(fields) if isinstance(fields, dict) else None
 
 

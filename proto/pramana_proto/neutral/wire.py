@@ -10,21 +10,12 @@ from typing import Any
 
 import msgspec
 
-# Not orjson, which rounds big integers: two different account numbers would compare equal.
-_DECODER = json.JSONDecoder(parse_constant=str)
+from pramana_proto.foreign_json import parsed
+
 _FIELDS, _ITEMS = msgspec.json.Decoder(dict[str, msgspec.Raw]), msgspec.json.Decoder(list[msgspec.Raw])
 _FENCED = re.compile(r"```(?:json)?\s*\n(.*)```", re.DOTALL | re.IGNORECASE)
 _PRELUDE = struct.Struct(">II4x")
 _EXCEPTION = re.compile(rb":exception-type\x07..(\w+)", re.DOTALL)
-
-
-def parsed(text: str | bytes, otherwise: Any = None) -> Any:
-    try:
-        return _DECODER.decode(
-            text if isinstance(text, str) else text.decode(errors="surrogatepass").removeprefix("\ufeff")
-        )
-    except (ValueError, RecursionError):
-        return otherwise
 
 
 def apart(body: bytes, listed: str) -> tuple[dict[str, Any], list[bytes]]:

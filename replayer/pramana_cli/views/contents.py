@@ -7,8 +7,9 @@ from typing import Any
 
 from pramana_cli.views import wording
 from pramana_proto.errors import DamagedError
+from pramana_proto.foreign_json import parsed
 from pramana_proto.http import Reply, Request
-from pramana_proto.neutral import Answer, Message, ToolCall, read_answer, read_latest, wire
+from pramana_proto.neutral import Answer, Message, ToolCall, read_answer, read_latest
 from pramana_proto.trace import Payload, Step
 from pramana_proto.v1.record_pb2 import Record
 from pramana_proto.values import plain
@@ -30,8 +31,8 @@ class Content:
     def data(self) -> Any:
         if self.body is None:
             return self.fields
-        parsed = wire.parsed(self.body)
-        return self.fields | {"body": self.body.decode(errors="replace") if parsed is None else parsed}
+        data = parsed(self.body)
+        return self.fields | {"body": self.body.decode(errors="replace") if data is None else data}
 
     @property
     def block(self) -> str:

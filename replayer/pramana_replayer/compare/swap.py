@@ -6,6 +6,7 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from pramana_proto.errors import UsageError
+from pramana_proto.foreign_json import parsed
 from pramana_proto.http import Request
 from pramana_proto.neutral import MODEL_IN_PATH, wire
 
@@ -42,7 +43,7 @@ def new_name(models: Mapping[str, str], model: str, *, generates: bool) -> str:
 def with_model(request: Request, old: str, new: str) -> Request | None:
     """None if the request names its model in a way that is not known."""
     url, named = MODEL_IN_PATH.subn(lambda found: found[0].removesuffix(found[1]) + quote(new, ":@"), request.url, 1)
-    body, field = wire.mapping(wire.parsed(request.body)), b'name="model"\r\n\r\n%s\r\n'
+    body, field = wire.mapping(parsed(request.body)), b'name="model"\r\n\r\n%s\r\n'
     if "model" in body:
         return replace(request, url=url, body=json.dumps(body | {"model": new}, separators=(",", ":")).encode())
     if field % old.encode() in request.body:

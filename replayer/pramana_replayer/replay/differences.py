@@ -10,8 +10,10 @@ from urllib.parse import parse_qsl, urlsplit
 
 import orjson
 
+from pramana_proto.errors import UnrecordableError
+from pramana_proto.foreign_json import parsed
 from pramana_proto.http import Request
-from pramana_proto.values import plain
+from pramana_proto.values import plain, to_tree
 from pramana_proto.words import Form, Kind
 from pramana_replayer.replay.verdicts import Divergence
 
@@ -37,11 +39,9 @@ def differences(old: Any, new: Any, path: str = "", *, embedded: bool = False) -
     elif isinstance(old, dict):
         yield from _in_dicts(old, new, path, embedded)
     elif old != new and not (isinstance(old, str) and _ADDRESS.sub("", old) == _ADDRESS.sub("", new)):
-        if embedded and isinstance(old, str) and old[:1] in ("{", "["):
-            with suppress(orjson.JSONDecodeError):
-                if not any(differences(orjson.loads(old), orjson.loads(new), embedded=True)):
-                    return
-        yield Difference(path, old, new)
+        is_json = embedded and isinstance(old, str) and old[:1] in ("{", "[") and (data := _tree_in(old)) is not None
+        if not is_json or any(differences(data, _tree_in(new), embedded=True)):
+            yield Difference(path, old, new)
 
 
 def _in_dicts(old: dict[str, Any], new: dict[str, Any], path: str, embedded: bool) -> Iterator[Difference]:
@@ -58,6 +58,13 @@ def _in_dicts(old: dict[str, Any], new: dict[str, Any], path: str, embedded: boo
                 yield from differences(old.get(key, ABSENT), new.get(key, ABSENT), inner, embedded=embedded)
 
 
+def _tree_in(text: str | bytes) -> Any:
+    """None unless it is JSON."""
+    with suppress(UnrecordableError):
+        return to_tree(parsed(text))
+    return None
+
+
 def within_json(found: tuple[Difference, ...]) -> tuple[Difference, ...]:
     """Where both sides are JSON text, as a response's body is, the first few fields that differ in their place."""
     return tuple(inner for difference in found for inner in _fields(difference) or [difference])
@@ -65,9 +72,9 @@ def within_json(found: tuple[Difference, ...]) -> tuple[Difference, ...]:
 
 def _fields(difference: Difference) -> list[Difference]:
     path, *texts = difference
-    if all(isinstance(text, str) and text[:1] in ("{", "[") and '"$"' not in text for text in texts):  # "$" is a tag
-        with suppress(orjson.JSONDecodeError):
-            return list(islice(differences(orjson.loads(texts[0]), orjson.loads(texts[1]), path), 5))
+    if all(isinstance(text, str) and text[:1] in ("{", "[") for text in texts):
+        old, new = map(_tree_in, texts)
+        return [] if old is None or new is None else list(islice(differences(old, new, path), 5))
     return []
 
 
@@ -76,9 +83,7 @@ def input_of(kind: str, form: str, model: str, payload: bytes) -> Any:
     if form != Form.HTTP:
         return orjson.loads(payload)
     request = Request.unpack(payload)
-    try:
-        body = orjson.loads(request.body)
-    except orjson.JSONDecodeError:
+    if (body := _tree_in(request.body)) is None:
         body = request.body.decode(errors="backslashreplace")
     url = urlsplit(request.url)
     place = {"model": model} if kind == Kind.MODEL else {"path": url.path}

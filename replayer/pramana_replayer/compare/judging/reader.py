@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import orjson
 
+from pramana_proto.foreign_json import parsed
 from pramana_proto.http import Reply, Request
 from pramana_proto.neutral import Answer, Prompts, ToolCall, read_answer, wire
 from pramana_proto.trace import Trace, site_of
@@ -61,7 +62,7 @@ class Reader:
             if act.kind == Kind.MODEL:
                 act.question = self._question(request, record.model)
             else:
-                url, body = urlsplit(request.url), wire.parsed(request.body, request.body)
+                url, body = urlsplit(request.url), parsed(request.body, request.body)
                 act.given = self._ignored.part(act.name, _data({"path": url.path, "query": url.query, "body": body}))
         elif record.kind == Kind.MESSAGE:
             act.given = self._message(orjson.loads(payload).get("payload"))

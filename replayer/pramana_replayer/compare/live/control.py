@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from urllib.parse import urlsplit
 
+from pramana_proto.foreign_json import parsed
 from pramana_proto.http import Reply, Request
 from pramana_proto.neutral import read_prompt, wire
 from pramana_proto.values import to_tree
@@ -31,7 +32,7 @@ def way_to_send(recorded: Request, live: Request) -> Effect | str:
         return "the recorded request is in a protocol that cannot be read"
     if prompt.outside:
         return f"the recorded request uses {prompt.outside[0]}, and a control never acts outside"
-    stored = wire.mapping(wire.mapping(wire.parsed(recorded.body)).get("prompt"))
+    stored = wire.mapping(wire.mapping(parsed(recorded.body)).get("prompt"))
     if stored and not stored.get("version"):
         return "the recorded request names a stored prompt without its version, and that may be what has changed"
     provider, origin = _PROVIDERS.get(prompt.api), _origin(recorded.url)
