@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from pramana_proto.text import counted
 from pramana_proto.verify.findings import Findings, Range
 
 _UNSIGNED = "An unsigned record proves only its own consistency: anyone can change it and compute the digests again."
@@ -65,10 +66,6 @@ def in_json(path: str, found: Findings) -> Iterator[str]:
     for index, trace in enumerate(found.traces):
         yield f"{',' if index else ''}\n {json.dumps(trace._asdict())}"
     yield "]}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def _range(trace: Range) -> Iterator[str]:
