@@ -20,6 +20,19 @@ AGENT = """
     for number in range(20):
         print(line(number))
 """
+PARTS = """
+    import functools
+
+    import pramana
+
+    LIMIT = 3
+
+    def handle(question):
+        return len(None)
+
+    run = pramana.run(handle)
+    configured = functools.wraps(handle)(lambda: handle("from a decorator"))
+"""
 RUN = ("--", "python", SCRIPT)
 
 
@@ -121,12 +134,24 @@ def test_a_closed_pipe_does_not_change_a_verdict(project):
         (("prune", "--older-than", "6M"), {}, 2, "minutes or months"),
         (("replay", "last", "--", "python", "agnet.py"), {}, 2, "there is no file 'agnet.py'"),
         (("record", SCRIPT), {}, 2, "put `python` before it"),
+        (("record", "--", "python agent.py"), {}, 2, "leave out the quotes, as in `-- python agent.py`"),
+        (("replay", "last", "--", "python", "parts.py -v", "a b"), {}, 2, "as in `-- python parts.py -v 'a b'`"),
+        (("record", "--", "DEBUG=1", "python", SCRIPT), {}, 2, "set DEBUG before `pramana`"),
+        (("replay", "last", "--entry", "parts:handle"), {}, 2, f"instead, such as `-- python '{SCRIPT}'`"),
+        (("replay", "last", "--entry", "parts:run"), {}, 2, "is of a whole script"),
+        (("replay", "last", "--entry", "parts:LIMIT"), {}, 2, "parts:LIMIT is of type int"),
+        (("replay", "last", "--entry", ".parts:handle"), {}, 2, "a module's whole name"),
+        (("baseline", "set", "tests/", "last"), {}, 2, "give its name, such as tests/agent.baseline"),
+        (("replay", "corrupt/", *RUN), {}, 2, "as in corrupt/*.baseline"),
+        (("checkpoint", "--key", "clés/ma clé.key", "--out", "kept/"), {}, 2, "'kept/' names a folder"),
+        (("keys", "init", "--out", "keys/"), {}, 2, "'keys/' names a folder"),
         (("keys", "publish", "~nobody-here/a.pub"), {}, 2, "No such file"),
         (("keys", "publish", "comma.json"), {}, 2, "being invalid JSON"),
     ],
 )
 def test_a_mistake_gets_one_line_that_names_the_cause(project, arguments, env, code, cause):
     project.write("corrupt/traces.db", "not a database " * 100)
+    project.write("parts.py", PARTS)
     project.write("comma.json", '{"keys": [],}')
     database = (project.path / project.env["PRAMANA_STORE"].strip() / "traces.db").read_bytes()
     project.write("cut short/traces.db", "").write_bytes(database[:10_000])
@@ -134,6 +159,47 @@ def test_a_mistake_gets_one_line_that_names_the_cause(project, arguments, env, c
     done = project.pramana(*arguments, env=env, expect=code)
     [line] = done.stderr.splitlines()
     assert line.startswith("pramana: ") and cause in line and not done.stdout
+
+
+def test_an_entry_whose_decorator_gives_the_arguments_is_run_and_its_own_error_shown(project):
+    project.write("parts.py", PARTS)
+    assert "has no len()" in project.pramana("replay", "last", "--entry", "parts:configured", expect=1).stderr
+
+
+def test_a_report_replaces_only_an_earlier_report(project, tmp_path):
+    theirs = {
+        "README.md": "## Pramana\n",
+        "package.json": '{\n  "id": "shop"\n}',
+        "junit.xml": '<?xml version="1.0"?><testsuites><testsuite name="pytest"/></testsuites>',
+        "index.html": "<!doctype html><title>Shop</title>",
+    }
+    for name, text in theirs.items():
+        (tmp_path / name).write_text(text)
+        refused = project.pramana("replay", "last", "--report", tmp_path / name, *RUN, expect=2)
+        assert "is no Pramana report" in refused.stderr and (tmp_path / name).read_text() == text
+    reports = [f"--report={tmp_path / 'new' / name}" for name in theirs]
+    project.pramana("replay", "last", *reports, *RUN)
+    compared = project.pramana("model-diff", "last", *reports, *RUN)
+    assert "change_id" in json.loads((tmp_path / "new/package.json").read_text()), compared.stderr
+    project.pramana("replay", "last", *reports, *RUN)
+    assert json.loads((tmp_path / "new/package.json").read_text())["counts"]["exact"] == 1
+
+
+def test_a_comparison_given_for_a_trace_is_called_one(project, tmp_path):
+    project.pramana("model-diff", "last", "--report", tmp_path / "diff.json", *RUN)
+    comparison = json.loads((tmp_path / "diff.json").read_text())["id"]
+    said = project.pramana("trace", "show", comparison[:12], expect=2).stderr
+    assert "names a comparison, not a trace: `pramana ui` shows it" in said
+
+
+def test_integers_past_64_bits_are_shown_in_decimal(tmp_path):
+    project = Project(tmp_path)
+    project.write("agent.py", "import pramana\npramana.tool(lambda n: {-n: 10**5000})(2**70)\n")
+    project.record()
+    shown = project.pramana("trace", "show", "--json").stdout
+    assert f'"-{2**70}": "1{"0" * 5000}"' in shown and "0x" not in shown
+    project.edit("agent.py", "2**70", "7")
+    assert f'recorded "{2**70}", now 7' in project.replay(expect=1).stderr
 
 
 def test_endpoints_with_and_without_a_scheme_or_path(project):

@@ -128,9 +128,11 @@ def test_a_broken_chain_is_never_signed(run, store, trace, tmp_path, form, optio
         ("last --out out", "give --key"),
         ("last --key me.pub --out out", "is a public key"),
         ("last --key absent.key --out out", "cannot read the key absent.key"),
-        ("last --key me.key --out me.key", "is a key, and is not overwritten"),
-        ("last --key me.key --out .pramana/traces.db", "is a database, and is not overwritten"),
-        ("last --key me.key --out .pramana", "not a regular file"),
+        ("last --key me.key --out me.key", "me.key exists and is no bundle, so it is not overwritten"),
+        ("last --key me.key --out .pramana/traces.db", "is no bundle"),
+        ("last --key me.key --out .pramana", "is a folder"),
+        ("last --key me.key --out evidence/", "names a folder"),
+        ("last --key me.key --out me.pub/run.bundle", "me.pub is not a folder"),
         ("last --key me.key --out out --from 7", "has 6 steps"),
         ("last --key me.key --out out --from 3 --to 2", "comes after"),
         ("nothing --key me.key --out out", "names no trace"),
@@ -143,6 +145,39 @@ def test_mistakes_are_named_and_change_nothing(run, trace, tmp_path, arguments, 
     before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
     assert cause in run(f"pramana export {arguments}", 2).err
     assert {path: path.read_bytes() for path in tmp_path.iterdir() if path.name != ".pramana"} == before
+
+
+WRITERS = {
+    "bundle": "export last --key me.key --out {}",
+    "json": "export last --key me.key --format pramana-json --out {}",
+    "checkpoint": "checkpoint --key me.key --out {}",
+    "baseline": "baseline set ./{} last",
+}
+
+
+@pytest.mark.parametrize("sort", WRITERS)
+def test_a_command_replaces_only_an_empty_file_or_one_of_its_own_sort(run, trace, tmp_path, sort):
+    theirs = {"agent.py": "print(1)", "tree.json": '{"leaves": []}', ".secrets.baseline": '{"version": "1.5.0"}'}
+    for name, text in (theirs | {sort: ""}).items():
+        (tmp_path / name).write_text(text)
+    for name, writer in WRITERS.items():
+        run(f"pramana {writer.format(name)}")
+    run(f"pramana {WRITERS[sort].format(sort)}")
+    for name in [*theirs, *WRITERS.keys() - {sort}]:
+        before = (tmp_path / name).read_bytes()
+        assert "is not overwritten" in run(f"pramana {WRITERS[sort].format(name)}", 2).err
+        assert (tmp_path / name).read_bytes() == before
+
+
+@pytest.mark.parametrize("form", ["vdr", "pramana-json"])
+def test_a_slash_asks_for_a_folder_whose_files_are_replaced_only_by_their_like(run, trace, tmp_path, form):
+    export = f"pramana export last --key me.key --format {form} --out evidence/"
+    run(export)
+    run(export)
+    file = min((tmp_path / "evidence").iterdir())
+    file.write_text("notes")
+    assert "is not overwritten" in run(export, 2).err
+    assert file.read_text() == "notes"
 
 
 def test_import_gives_the_same_traces_in_either_kind_of_store(run, store, trace, tmp_path, location):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from pramana_exporter.evidence.output import new_file
+from pramana_exporter.evidence.output import Sort, check_replaceable, new_file
 from pramana_exporter.evidence.witnessed import ContradictionError, checked
 from pramana_exporter.store import Store
 from pramana_exporter.store.checkpoints import Log
@@ -15,6 +15,8 @@ from pramana_proto.checkpoint import Leaf
 from pramana_proto.documents import MAX_DOCUMENT, field
 from pramana_proto.errors import ChainError, DamagedError, UsageError
 from pramana_proto.verify.files import read_document
+
+_CHECKPOINT = Sort("checkpoint", rb'.*?"envelope"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +57,7 @@ def make_checkpoint(
         raise UsageError("the store has no trace to make a checkpoint of: see `pramana trace list`")
 
     out = out or Path(f"checkpoint-{len(log.kept) + 1:06}.json")
-    _check_replaceable(out, log)
+    _check_continues(out, log)
     signed, added = checkpoint.sign(key, log.tree, log.signed_size), log.tree.size - log.signed_size
     if tsa is not None:
         from pramana_exporter.evidence.authority import timestamp
@@ -65,7 +67,7 @@ def make_checkpoint(
             timestamps.check(signed.timestamp, signed.envelope, authorities)
     if len(text := checkpoint.file_text(signed, log.leaves)) > MAX_DOCUMENT:
         raise UsageError(f"a log of {log.tree.size} trace heads is past the limit of a checkpoint: begin a new store")
-    with new_file(out) as file:
+    with new_file(out, _CHECKPOINT) as file:
         file.write(text)
         log.keep(signed)
     return Made(out, log.tree.root().hex(), log.tree.size, added, waiting, faults)
@@ -83,8 +85,9 @@ def _head(store: Store, trace_id: str, known: Iterable[Leaf]) -> tuple[Leaf | No
     return last and Leaf(trace_id, last.record.seq + 1, last.hash), fault
 
 
-def _check_replaceable(out: Path, log: Log) -> None:
+def _check_continues(out: Path, log: Log) -> None:
     """A job that always writes to one place must not replace the very witness of a rewrite."""
+    check_replaceable(out, _CHECKPOINT)
     if out.is_file() and out.stat().st_size:
         try:
             with out.open("rb") as file:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pramana_exporter.evidence.excerpt import Excerpt
-from pramana_exporter.evidence.output import new_file, new_folder
+from pramana_exporter.evidence.output import Sort, new_file, new_folder
 from pramana_exporter.evidence.witnessed import Checked
 from pramana_proto import vdr
 from pramana_proto.errors import UsageError
@@ -31,6 +31,7 @@ _NOT_PARAMS = {
     "tools",
 }
 _LARGEST_EXACT = (1 << 53) - 1
+_RECORD = Sort("decision record", rb'\{\s*"vdr_version"')
 
 
 def write_decisions(folder: Path, excerpts: list[Excerpt]) -> tuple[int, list[str]]:
@@ -44,7 +45,7 @@ def write_decisions(folder: Path, excerpts: list[Excerpt]) -> tuple[int, list[st
                 continue
             record = vdr.record(_portable(_subject(start, end)), producer)
             new_folder(folder)
-            with new_file(folder / f"{part.source.id}-{start.record.step:06}.json") as file:
+            with new_file(folder / f"{part.source.id}-{start.record.step:06}.json", _RECORD) as file:
                 file.write(json.dumps(record, indent=2, ensure_ascii=False).encode() + b"\n")
             written += 1
     if not written:

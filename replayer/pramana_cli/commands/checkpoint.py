@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from pramana_cli.options.evidence import PATH, authorities
+from pramana_cli.options.evidence import NEW_FILE, authorities
 from pramana_cli.options.selection import current_store
 from pramana_cli.output import say
 from pramana_exporter.evidence.checkpoints import make_checkpoint
@@ -15,7 +15,7 @@ from pramana_proto.timestamps import read_authorities
 
 @click.command("checkpoint")
 @click.option("--key", "key_path", metavar="NAME.key", required=True, help="The private key to sign with.")
-@click.option("--out", type=PATH, help="The file to write. Default: checkpoint-NUMBER.json.")
+@click.option("--out", type=NEW_FILE, help="The file to write. Default: checkpoint-NUMBER.json.")
 @click.option("--tsa", metavar="URL", help="Ask this RFC 3161 authority for a timestamp. It sees only a digest.")
 @authorities
 def command(key_path: str, out: Path | None, tsa: str | None, certificates: tuple[Path, ...]) -> None:

@@ -7,6 +7,7 @@ from pramana_cli.options.selection import Selection, current_store, selection_op
 from pramana_cli.output import say
 from pramana_exporter.evidence.excerpt import Scope
 from pramana_exporter.evidence.export import Exported, Format, export_comparison, export_traces
+from pramana_exporter.evidence.output import names_a_folder
 from pramana_exporter.store import Filter, Store
 from pramana_exporter.store.comparisons import Comparisons, StoredComparison
 from pramana_proto.errors import UsageError
@@ -15,11 +16,16 @@ from pramana_proto.text import counted
 from pramana_replayer.traces.refs import id_digits, resolve
 
 _FORMATS = click.Choice([form.value for form in Format], case_sensitive=False)
+_OUT = click.Option(
+    ["--out", "typed"],
+    metavar="PATH",
+    required=True,
+    help="A file; a folder for vdr, or several traces in pramana-json.",
+)
 
 
-@click.command("export")
+@click.command("export", params=[_OUT])
 @click.option("--key", "key_path", metavar="NAME.key", help="The private key to sign with. Not used for vdr.")
-@click.option("--out", type=PATH, required=True, help="A file; a folder for vdr, or several traces in pramana-json.")
 @click.option("--from", "first", metavar="N", type=click.IntRange(min=0), help="Begin with step N.")
 @click.option("--to", "last", metavar="M", type=click.IntRange(min=1), help="End with step M.")
 @click.option("--withhold", is_flag=True, help="Leave out the payloads: prompts, arguments and results.")
@@ -28,7 +34,7 @@ _FORMATS = click.Choice([form.value for form in Format], case_sensitive=False)
 def command(
     selection: Selection,
     key_path: str | None,
-    out: Path,
+    typed: str,
     first: int | None,
     last: int | None,
     withhold: bool,
@@ -38,15 +44,20 @@ def command(
     if first and last and first > last:
         raise UsageError(f"--from {first} comes after --to {last}")
     scope, key = Scope(first, last, withhold), None if key_path is None else read_private_key(key_path)
+    out, in_folder = PATH.convert(typed, _OUT, None), names_a_folder(typed)
     with current_store() as store:
-        if comparison := _comparison(store, selection.refs):
+        comparison = _comparison(store, selection.refs)
+        if in_folder and (comparison or form == Format.BUNDLE):
+            raise UsageError(f"--out {typed!r} names a folder, and this export is one file: add a name for it")
+        if comparison:
             if not selection.is_one_ref:
                 raise UsageError("a comparison is evidence of its own: export it alone")
             export_comparison(store, comparison, scope, Format(form), key, out)
             say(f"exported the comparison {comparison.id} to {out}")
         else:
             sources = selection.of(store)
-            _report(export_traces(store, sources, scope, Format(form), key, out), scope, Format(form), out)
+            done = export_traces(store, sources, scope, Format(form), key, out, in_folder=in_folder)
+            _report(done, scope, Format(form), out)
 
 
 def _comparison(store: Store, refs: tuple[str, ...]) -> StoredComparison | None:

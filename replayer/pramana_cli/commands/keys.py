@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from pramana_cli.options.evidence import PATH
+from pramana_cli.options.evidence import NEW_FILE
 from pramana_cli.output import say
 from pramana_exporter.evidence.keys import key_paths, make_key
 from pramana_proto.keys import key_id, key_set, read_public_keys
@@ -11,7 +11,7 @@ command = click.Group("keys", help="Make and publish signing keys.")
 
 
 @command.command("init")
-@click.option("--out", metavar="NAME", type=PATH, required=True, help="Write NAME.key and NAME.pub.")
+@click.option("--out", metavar="NAME", type=NEW_FILE, required=True, help="Write NAME.key and NAME.pub.")
 def init(out: Path) -> None:
     """Make an Ed25519 key pair. An existing key is never overwritten."""
     private, public = key_paths(out)

@@ -2,10 +2,10 @@ import sys
 
 import click
 
+from pramana_cli.options.target import target_of
 from pramana_cli.output import say
 from pramana_replayer.checks.variables import misspelled
 from pramana_replayer.jobs.recording import record
-from pramana_replayer.jobs.target import Target
 
 _MOST_SHOWN = 20
 
@@ -15,7 +15,7 @@ _MOST_SHOWN = 20
 def command(program: tuple[str, ...]) -> None:
     """Run a command with recording on, and print the id of each trace. Exits 1 if the command fails."""
     say(*(f"pramana: {mistake.text}" for mistake in misspelled()))
-    recorded = record(Target(program).argv)
+    recorded = record(target_of(program).argv)
     for trace_id in recorded.trace_ids[:_MOST_SHOWN]:
         say(f"recorded {trace_id}")
     if len(recorded.trace_ids) > _MOST_SHOWN:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from pramana_exporter.evidence.output import names_a_folder
+
 
 class _Path(click.Path):
     """The shell leaves the ~ in --out=~/evidence as it is."""
@@ -15,7 +17,14 @@ class _Path(click.Path):
         return Path(os.path.expanduser(str(value)))
 
 
-PATH = _Path()
+class _NewFile(_Path):
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        if names_a_folder(str(value)):
+            self.fail(f"{value!r} names a folder: add a name for the file.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+PATH, NEW_FILE = _Path(), _NewFile()
 pubkeys = click.option(
     "--pubkey", "pubkeys", metavar="NAME.pub", multiple=True, help="A public key or key set to trust. May repeat."
 )

@@ -1,5 +1,9 @@
 """The part of a command line that says what to run: `-- COMMAND` or `--entry MODULE:NAME`."""
 
+import os
+import re
+import shlex
+import shutil
 from typing import Any
 
 import click
@@ -25,11 +29,25 @@ class TakesTarget(click.Command):
         _check_place(args[:cut], args[cut + 1 :])
         rest = super().parse_args(ctx, args[:cut])
         entry = ":".join(part.strip() for part in ctx.params.pop("entry").split(":"))
-        ctx.params["target"] = Target(tuple(args[cut + 1 :]), entry)
+        ctx.params["target"] = target_of(tuple(args[cut + 1 :]), entry)
         return rest
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [*super().collect_usage_pieces(ctx), "(-- COMMAND | --entry MODULE:NAME)"]
+
+
+def target_of(program: tuple[str, ...], entry: str = "") -> Target:
+    """No shell reads the program's words, and people type some as if one did."""
+    if program and re.match(r"\w+=", program[0]) and not shutil.which(program[0]):
+        raise UsageError(f"there is no command {program[0]!r}: set {program[0].partition('=')[0]} before `pramana`")
+    for place, given in enumerate(program[:2]):
+        first, *more = given.split() or [""]
+        is_script = program[0].rpartition(os.sep)[2].startswith("python") and first.endswith(".py")
+        starts_well = (is_script and os.path.isfile(first)) if place else shutil.which(first)
+        if more and starts_well and not (os.path.exists(given) or shutil.which(given)):
+            meant = " ".join(word.strip() if word == given else shlex.quote(word) for word in program)
+            raise UsageError(f"{given!r} came as one word: leave out the quotes, as in `-- {meant}`")
+    return Target(program, entry)
 
 
 def _check_place(own: list[str], program: list[str]) -> None:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from pramana_exporter.evidence.output import check_replaceable, names_a_folder
 from pramana_exporter.store import Store
 from pramana_exporter.store.baselines import Baselines
 from pramana_proto.errors import UsageError
@@ -18,7 +19,10 @@ from pramana_replayer.traces.refs import Selected, baseline_name
 def checked(typed: str) -> str:
     """What the user typed as a name or a file that can be moved."""
     if baseline_file.names_a_file(typed := typed.strip()):
-        baseline_file.check_writable(Path(os.path.expanduser(typed)))
+        if names_a_folder(typed):
+            example = os.path.join(typed, f"agent{baseline_file.SUFFIX}")
+            raise UsageError(f"{typed} names a folder, and a baseline is one file: give its name, such as {example}")
+        check_replaceable(Path(os.path.expanduser(typed)), baseline_file.SORT)
         return typed
     if (name := baseline_name(typed)) is None:
         raise UsageError(

@@ -3,11 +3,13 @@
 import asyncio
 import inspect
 import os
+import shlex
 import sys
 from collections.abc import Callable
 from functools import reduce
 from importlib import import_module
-from typing import Any
+from traceback import walk_tb
+from typing import Any, NoReturn
 
 from pramana.call_site import claim
 from pramana.runs import as_run
@@ -31,18 +33,26 @@ def _load(entry: str, driver: JobDriver) -> Any:
     if name.endswith(".py") or os.sep in name:
         folder, name = os.path.split(name.removesuffix(".py"))
         sys.path.insert(0, os.path.abspath(folder))
+    if not name or name.startswith("."):
+        _refuse(driver, f"--entry takes a module's whole name or its file, such as agent:handle, not {entry!r}")
     try:
         module = import_module(name)
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             raise
-        driver.job.report({"usage": f"there is no module {name} in {os.getcwd()} or on the path"})
-        end_process()
+        _refuse(driver, f"there is no module {name} in {os.getcwd()} or on the path")
     try:
-        return reduce(getattr, attribute.split("."), module)
+        target: Any = reduce(getattr, attribute.split("."), module)
     except AttributeError:
-        driver.job.report({"usage": f"the module {name} has no {attribute}"})
-        end_process()
+        _refuse(driver, f"the module {name} has no {attribute}")
+    if not callable(target):
+        _refuse(driver, f"--entry takes a function or an application, and {entry} is of type {type(target).__name__}")
+    return target
+
+
+def _refuse(driver: JobDriver, reason: str) -> NoReturn:
+    driver.job.report({"usage": reason})
+    end_process()
 
 
 def _call_function(target: Any, driver: JobDriver) -> None:
@@ -59,7 +69,20 @@ def _call_function(target: Any, driver: JobDriver) -> None:
 
 
 def _call_script(target: Any, driver: JobDriver) -> None:
-    sys.exit(_finish(target()))
+    if hasattr(target, WRAPPED) and _needs_arguments(target):
+        _refuse_arguments(driver)
+    try:
+        sys.exit(_finish(target()))
+    except TypeError as error:  # for others the signature cannot tell, since their decorator may give the arguments
+        code = getattr(inspect.unwrap(target), "__code__", None)
+        if _needs_arguments(target) and all(frame.f_code is not code for frame, _ in walk_tb(error.__traceback__)):
+            _refuse_arguments(driver)
+        raise
+
+
+def _refuse_arguments(driver: JobDriver) -> NoReturn:
+    cause = f"trace {driver.trace.id[:12]} is of a whole script, so it has no arguments for the --entry function"
+    _refuse(driver, f"{cause}: give the command instead, such as `-- python {shlex.quote(driver.trace.open.name)}`")
 
 
 def _call_application(target: Any, driver: JobDriver) -> None:
@@ -68,8 +91,7 @@ def _call_application(target: Any, driver: JobDriver) -> None:
     if _takes(target, 0) and not _takes(target, 99):  # a factory, and no decorator's `*args`
         target = target()
     if not _takes(target, count):
-        driver.job.report({"usage": f"this trace is of a request, so --entry must name the {kind.upper()} application"})
-        end_process()
+        _refuse(driver, f"this trace is of a request, so --entry must name the {kind.upper()} application")
     call(target, driver)
 
 

@@ -5,15 +5,15 @@ import weakref
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from pramana_exporter.evidence.output import new_file
+from pramana_exporter.evidence.output import Sort, new_file
 from pramana_exporter.store import Store
 from pramana_exporter.store.sqlite import SQLite
 from pramana_proto.baseline import read_baseline, write_baseline
-from pramana_proto.bundle import MAGIC, BundleReader, read_head
 from pramana_proto.documents import field
 from pramana_proto.errors import DamagedError, UsageError
 
 SUFFIX = ".baseline"
+SORT = Sort("baseline file", rb'\x89PRAMANA.*?"artifact":"baseline"')
 
 
 def names_a_file(word: str) -> bool:
@@ -22,6 +22,8 @@ def names_a_file(word: str) -> bool:
 
 def read(path: Path) -> tuple[list[str], Store]:
     """The ids of the baseline's own traces, and a store in memory that has them and those that go with them."""
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder: name the baseline files in it, as in {path / ('*' + SUFFIX)}")
     if not path.is_file():
         raise UsageError(f"there is no baseline file {path}: make one with `pramana baseline set FILE REF`")
     head, traces = read_baseline(path)
@@ -37,16 +39,5 @@ def read(path: Path) -> tuple[list[str], Store]:
 
 def write(path: Path, own: Sequence[str], traces: Iterable[tuple[str, Iterable[bytes]]]) -> None:
     """Whole or not at all."""
-    check_writable(path)
-    with new_file(path) as file:
+    with new_file(path, SORT) as file:
         write_baseline(file, traces, own=list(own))
-
-
-def check_writable(path: Path) -> None:
-    if path.is_dir() or (path.exists() and path.suffix.lower() != SUFFIX and not _is_baseline(path)):
-        raise UsageError(f"{path} is not a baseline file, and is not overwritten: give a name that ends in {SUFFIX}")
-
-
-def _is_baseline(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(MAGIC)) == MAGIC and read_head(next(iter(BundleReader(file))))["artifact"] == "baseline"

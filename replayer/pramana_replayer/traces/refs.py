@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pramana_exporter.store import Filter, Store
 from pramana_exporter.store.baselines import Baselines
+from pramana_exporter.store.comparisons import Comparisons
 from pramana_proto.errors import UsageError
 from pramana_proto.trace import Trace, read_trace
 from pramana_replayer.traces import baseline_file
@@ -74,6 +75,10 @@ def resolve(store: Store, ref: str) -> list[Selected]:
             return found
     if os.path.isfile(ref.strip()):
         return _in_file(ref.strip())
+    if digits and Comparisons(store).find(digits, limit=1):
+        raise UsageError(
+            f"{ref.strip()!r} names a comparison, not a trace: `pramana ui` shows it, and `pramana export` signs it"
+        )
     raise UsageError(f"{ref.strip()!r} names no trace or baseline: see `pramana trace list`")
 
 
