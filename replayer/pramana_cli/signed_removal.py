@@ -17,4 +17,5 @@ def sign(store: Store, signer: Signer | None, ids: Sequence[str], reason: str) -
     if signer:
         signer.sign(Removal(trace_id, reason) for trace_id in ids)
     elif ids and store.database.query("SELECT 1 FROM checkpoints LIMIT 1"):
-        say("no --key was given, so an audit may fail on this until you run `pramana audit --sign-removals`")
+        remedy = "pramana audit --pubkey NAME.pub --sign-removals NAME.key"
+        say(f"no --key was given, so an audit may fail on this until you run `{remedy}`")

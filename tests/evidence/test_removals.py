@@ -102,3 +102,12 @@ def test_a_bad_key_removes_nothing(run, store, old):
     for line in COMMANDS.values():
         assert "is a public key" in run(f"pramana {line} --key me.pub", 2).err
     assert list(store.entries(old.id)) == old.entries
+
+
+def test_the_advice_after_an_unsigned_removal_works_as_typed(run, trace):
+    run("pramana checkpoint --key me.key")
+    advice = run("pramana trace delete last").err.split("`")[1]
+    assert "no --pubkey was given" in run("pramana audit").out
+    run("pramana audit --pubkey me.pub", 1)
+    assert run(advice.replace("NAME", "me")).err == f"signed: {trace.id} deleted\n"
+    assert "no --pubkey" not in run("pramana audit --pubkey me.pub").out

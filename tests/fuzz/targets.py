@@ -64,7 +64,7 @@ def file_seeds():
         for _ in range(2):
             yield make_checkpoint(store, KEY, Path(name) / "checkpoint").path.read_bytes()
         for options in ({}, {"first": 2, "last": 3}, {"withhold": True}, {"form": "pramana-json", "last": 1}):
-            yield evidence.export(store, out, trace, **options).read_bytes()
+            yield evidence.export(store, out.with_stem(options.get("form", "bundle")), trace, **options).read_bytes()
     summary = {"id": "c", "change_id": "x", "counts": {"unchanged": 1}, "findings": 0, "uncompared": 1}
     documents = block([orjson.dumps(summary), b'{"detail":null}'])
     yield signed(frame("H", b'{"version":1,"artifact":"comparison"}') + frame("D", documents), "comparison")

@@ -57,7 +57,7 @@ def command(
         result = {"valid": found.valid, **counts, "faults": _faults(found), "removed": removed}
         print_json(result | {"imported_withheld": found.imported_withheld, "checkpoints": checkpoints})
     else:
-        click.echo("\n".join(one_line(line, 1000) for line in _lines(found, checkpoints)))
+        click.echo("\n".join(one_line(line, 1000) for line in _lines(found, checkpoints, keyed=bool(trust.keys))))
     if not found.valid:
         sys.exit(1)
 
@@ -67,7 +67,7 @@ def _faults(found: Audit) -> list[str]:
     return [*found.faults, *unsigned]
 
 
-def _lines(found: Audit, checkpoints: list[Checkpoint]) -> Iterator[str]:
+def _lines(found: Audit, checkpoints: list[Checkpoint], *, keyed: bool) -> Iterator[str]:
     faults = _faults(found)
     verdict = f"FAILED: {counted(len(faults), 'fault')} in" if faults else "OK:"
     yield f"{verdict} {counted(found.traces, 'trace')}, {counted(found.records, 'record')} checked"
@@ -88,6 +88,8 @@ def _lines(found: Audit, checkpoints: list[Checkpoint]) -> Iterator[str]:
     if found.removed:
         yield f"{counted(len(found.removed), 'trace')} removed (--json lists all):"
         yield from (f"  {one.trace_id} {one.reason} at {_time(one.time)}" for one in found.removed[-_REMOVALS_LISTED:])
+        if not keyed:
+            yield "no --pubkey was given, so it was not checked who removed them"
 
 
 def _time(nanoseconds: int) -> str:
