@@ -4,7 +4,6 @@ import threading
 from asyncio import Handle, _get_running_loop
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from functools import lru_cache
 from itertools import count
 from math import isfinite
 from os import urandom
@@ -13,6 +12,7 @@ from typing import Any
 from pramana import context
 from pramana.capture import Snapshot, within_limit
 from pramana.context import IMPORTING, NOWHERE, Lane, Run
+from pramana.recording import about
 from pramana.recording.prologue import MOST_IMPORT_READS, Prologue, Row
 from pramana.recording.run_spans import NOTHING, Journal, RunSpans
 from pramana.recording.twins import Twins
@@ -23,11 +23,10 @@ from pramana_proto.reads import Site
 from pramana_proto.signals import let_through
 from pramana_proto.span import NO_IDS, About
 from pramana_proto.warning import warn_once
-from pramana_proto.words import NESTED_RUN, ROOT_LANE, Event, Kind, Outcome, Pace, RunKind
+from pramana_proto.words import ROOT_LANE, Event, Kind, Outcome, Pace, RunKind
 
 LONG_PROCESS_RUN = 20_000  # steps
 _READS_PER_SPAN = 2_000
-_READS, _OUTPUT = About(Event.READS), About(Event.OUTPUT)
 _INPUT, _RETURNED = Kind.INPUT, Outcome.RETURNED  # Python 3.11 is slow to look up an enum's member
 
 
@@ -83,7 +82,7 @@ class Recorder(Mode):
                 if not hidden:
                     lane.epoch += 1
                     lane.active = True
-                start, end = _about_step(
+                start, end = about.step(
                     call.kind, call.name, call.form, lane.id, agent, call.model, call.provider, call.peer,
                     call.site, parent, call.read_only, call.enter, call.nested_run,
                 )  # fmt: skip
@@ -126,7 +125,7 @@ class Recorder(Mode):
 
     def printed(self, text: Captured) -> None:
         with self.lock:
-            self.spans.emit(_OUTPUT, text)
+            self.spans.emit(about.OUTPUT, text)
 
     def gap(self, reason: str) -> None:
         with self.lock:
@@ -156,7 +155,7 @@ class Recorder(Mode):
                     self._abandon_unfinished()
                     self._copy_prologue()
                     self._flush_reads()
-                    self.spans.emit(_about_close(outcome, detail), result)
+                    self.spans.emit(about.close(outcome, detail), result)
                     self.twins.close(outcome, detail)
             except Exception as error:
                 self.failed(error)
@@ -171,11 +170,10 @@ class Recorder(Mode):
             self._opening = self._opening.completed()
             self.twins.rename(self._opening.name)
         opening = self._opening
-        fields = {"kind": opening.kind, "name": opening.name, "link": opening.link or recording.prelude}
+        first = about.opening(opening, opening.link or recording.prelude, recording.settings)
         if opening.kind is RunKind.SCRIPT or self._run is context.process:
             recording.prelude = self.trace_id
-        about = About(Event.OPEN, **recording.settings, **fields, **_fields_of(opening.site))
-        self.spans.open(journal, about, opening.input, self.twins.open())
+        self.spans.open(journal, first, opening.input, self.twins.open())
         self.twins.chain = self.spans.chain
         self._copy_prologue()
 
@@ -217,7 +215,7 @@ class Recorder(Mode):
         if self._reads:
             batch, self._input_size = self._reads[:], 0
             del self._reads[: len(batch)]  # not cleared: other threads may be adding to it
-            self.spans.emit(_READS, within_limit(reads.pack(batch)))
+            self.spans.emit(about.READS, within_limit(reads.pack(batch)))
 
     def _copy_prologue(self) -> None:
         """At the start, and again at the end for modules that were first imported during the run."""
@@ -227,33 +225,6 @@ class Recorder(Mode):
             rows = self._prologue.rows[self._copied :]
             self._copied += len(rows)
             self._reads += rows
-
-
-@lru_cache(maxsize=1024)
-def _about_step(
-    kind: Kind, name: str, form: str, lane: str, agent: str, model: str, provider: str, peer: str,
-    site: Site, parent: int, read_only: bool, enter: bool, nested_run: bool,
-) -> tuple[About, About]:  # fmt: skip
-    """Its start, and its end if it returns."""
-    both = {"kind": kind, "name": name, "form": form, "lane": lane, "agent": agent}
-    if kind is not Kind.TOOL:
-        both |= {"model": model, "provider": provider, "peer": peer}
-    how = {"parent": parent, "read_only": read_only, "enter": enter, "detail": NESTED_RUN if nested_run else ""}
-    return About(Event.START, **both, **how, **_fields_of(site)), About(Event.END, **both, outcome=Outcome.RETURNED)
-
-
-@lru_cache(maxsize=64)
-def _about_end(returned: About, outcome: Outcome, **fields: str) -> About:
-    return returned.adding(outcome=outcome, **fields)
-
-
-@lru_cache(maxsize=64)
-def _about_close(outcome: Outcome, detail: str) -> About:
-    return About(Event.CLOSE, outcome=outcome, detail=detail)
-
-
-def _fields_of(site: Site) -> dict[str, Any]:
-    return {"module": site.module, "function": site.function, "file": site.file, "line": site.line}
 
 
 def _pace_of_race() -> Pace:
@@ -284,7 +255,7 @@ class _Step(Ticket):
             with recorder.lock:
                 if recorder.unfinished.pop(number, None) is not None:
                     self._marks.append(next(recorder.ticks) + (self._pace() if self._lanes or self._probe else 0))
-                    end = self.end if outcome is _RETURNED and not fields else _about_end(self.end, outcome, **fields)
+                    end = self.end if outcome is _RETURNED and not fields else about.end(self.end, outcome, **fields)
                     recorder.spans.emit(end, output, number, self._marks, self._ids, tokens)
                     if recorder.twins.steps:
                         recorder.twins.finish(number, outcome, fields.get("detail", ""), tokens)
