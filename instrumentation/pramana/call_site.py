@@ -52,7 +52,9 @@ being_imported: dict[str, object] = getattr(importlib, "_bootstrap")._module_loc
 frameworks: set[str] = set()  # packages or modules; their instrumentors add them
 # By id, since hashing a code object is slow. `_kept` stops those ids from being reused.
 roles: dict[int, Role] = {}
-_passed: set[int] = set()  # neither the application nor the loop: a model call has ten such frames
+# Files with no code of the application or the loop. A model call has ten such frames, and reading a frame's code is
+# an audit event, which a replay's hook has to look at.
+_passed: set[str] = set()
 _sites: dict[tuple[int, int], Site] = {}
 _kept: list[CodeType] = []
 _our_helpers: set[CodeType] = set()
@@ -90,12 +92,13 @@ def forget() -> None:
 def step_site(frame: FrameType | None, lane: Lane) -> Site:
     """The nearest application frame in the lane, else the site that started the lane."""
     while frame is not None:
-        if id(frame.f_code) not in _passed:
+        if (file := frame.f_globals.get("__file__")) not in _passed:
             if (role := role_of(frame)) is APPLICATION:
                 return site_at(frame)
             if role is LOOP:
                 break
-            _passed.add(id(frame.f_code))
+            if file and role is not ASYNCIO and not origin.is_application(frame.f_globals):
+                _passed.add(file)
         frame = frame.f_back
     return lane.site
 
