@@ -3,9 +3,7 @@
 import re
 import shutil
 import signal
-import sqlite3
 import textwrap
-from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
 
@@ -116,8 +114,6 @@ def reader(project, recorded):
 
 def send_a_request(project):
     project.env["JWT_SECRET"] = secret = "0a1b2c3d4e5f60718293a4b5c6d7e8f9"
-    with closing(sqlite3.connect(project.path / "shop.db")) as db:
-        db.execute("create table tickets (user, order_id, answer)")
     port = free_port()
     command = [BIN / "opentelemetry-instrument", "uvicorn", "app:app", "--port", port]
     server = Server(command, [port], project.path / "server.log", cwd=project.path, env=project.environment())

@@ -224,4 +224,4 @@ def test_integers_past_64_bits_in_a_request_are_told_apart(project, model):
     project.record()
     project.edit("agent.py", "2**70", "2**70 + 1")
     [divergence] = project.replay("last", "--report", "report.html", expect=1).traces[0]["divergences"]
-    assert (divergence["path"], int(divergence["new"], 0) - int(divergence["old"], 0)) == ("seed", 1)
+    assert (divergence["path"], divergence["old"], divergence["new"]) == ("seed", f"{2**70}", f"{2**70 + 1}")

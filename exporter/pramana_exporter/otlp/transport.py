@@ -42,7 +42,7 @@ class Transport(ABC):
             if reused and not isinstance(error, TimeoutError):
                 return self.send(request)  # the server had closed an idle connection
             unread = f"it broke off, or does not speak {self.protocol} (is PRAMANA_PROTOCOL right?)"
-            cause = error if isinstance(error, OSError) else unread
+            cause = error if isinstance(error, OSError) and not isinstance(error, ConnectionResetError) else unread
             raise UnavailableError(f"cannot send to {self._endpoint}: {cause}") from error
 
     @abstractmethod

@@ -48,6 +48,9 @@ def _in_dicts(old: dict[str, Any], new: dict[str, Any], path: str, embedded: boo
     tag = old.get("$")
     if (tag, tag and old.get("type")) != (new.get("$"), tag and new.get("type")):
         yield Difference(path, old, new)
+    elif tag == "int":
+        if old != new:
+            yield Difference(path, old, new)
     elif tag == "error":
         if any(differences(old.get("text"), new.get("text"))):
             yield Difference(path, old, new)
