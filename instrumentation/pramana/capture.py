@@ -4,10 +4,10 @@ Nothing here raises into the agent: what cannot be captured comes back with the 
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import orjson
+from msgspec.structs import replace
 
 from pramana.context import hidden
 from pramana.privacy.placeholders import secrets

@@ -1,8 +1,10 @@
 """A framework's tool call as a step. Of the layers that one call passes through, only the outermost is recorded."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pramana import shells
 from pramana.call_site import printable
@@ -11,8 +13,7 @@ from pramana.shells import Begun, Watch
 from pramana.tools import WRAPPED, Tool, covering, is_covered
 
 
-@dataclass(frozen=True, slots=True)
-class FrameworkCall:
+class FrameworkCall(Struct, frozen=True):
     name: str
     arguments: dict[str, Any]
     owner: object = None  # the framework's own object for the tool

@@ -1,11 +1,12 @@
 """The one seam. An instrumentor describes a call and hands it to the current run's mode, which decides:
 record performs and emits, replay serves, compare does either. No instrumentor knows which it is.
+
+Data on the recording path is structs: a dataclass takes a millisecond to define, and four times as long to make.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct
@@ -39,7 +40,7 @@ class Exchange(Protocol):
 
 
 class Call(Struct):
-    """A step that is about to be taken. What every step makes is a struct, which is made in a quarter of the time."""
+    """A step that is about to be taken."""
 
     kind: Kind
     name: str
@@ -116,8 +117,7 @@ class Wait:
     async def await_(self) -> None: ...
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(Struct, frozen=True):
     """Something that is read: a clock, a generator of random values, or an input."""
 
     kind: Kind
@@ -126,8 +126,7 @@ class Source:
     plain: bool = False  # its values are their own value trees
 
 
-@dataclass(frozen=True, slots=True)
-class Opening:
+class Opening(Struct, frozen=True):
     """A run that is about to begin."""
 
     kind: RunKind

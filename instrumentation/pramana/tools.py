@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any, TypeVar, overload
+
+from msgspec import Struct
 
 from pramana import shells
 from pramana.arguments import Parameters
@@ -24,8 +25,7 @@ WRAPPED = "_pramana_wrapped"
 covering: ContextVar[tuple[Place, tuple[object, ...]] | None] = ContextVar("pramana.covering", default=None)
 
 
-@dataclass(frozen=True, slots=True)
-class Tool:
+class Tool(Struct, frozen=True):
     """Describes calls of one tool. What `begin` gives goes to `shells.call`, and `abegin` to `shells.acall`."""
 
     name: str

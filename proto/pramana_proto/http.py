@@ -1,18 +1,17 @@
 """The `http` payload form: one line of JSON, then the body's own bytes (decompressed)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
 import orjson
+from msgspec import Struct, field
 
 from pramana_proto.errors import DamagedError
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Struct, frozen=True):
     method: str
     url: str  # without credentials
     headers: dict[str, str]  # only those on the allowlist
@@ -27,8 +26,7 @@ class Request:
         return _unpack(cls, payload)
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(Struct, frozen=True):
     status: int  # 0 if the call failed before any reply
     headers: dict[str, str] = field(default_factory=dict)
     body: bytes = b""

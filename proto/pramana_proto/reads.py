@@ -1,16 +1,15 @@
 """The payload of a `reads` record: clock, random and input decisions, many to a span."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import orjson
+from msgspec import Struct
 
 from pramana_proto.errors import DamagedError
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Site:
+class Site(Struct, frozen=True, eq=False):
     """Where application code made a call."""
 
     module: str = ""

@@ -6,11 +6,11 @@ of what begins inside it while that span is still the current one.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from os import urandom
 from time import time_ns
 from typing import Any
 
+from msgspec import Struct, field
 from opentelemetry.context import Context
 from opentelemetry.trace import (
     INVALID_SPAN,
@@ -37,8 +37,7 @@ from pramana_proto.words import Kind, Outcome, RunKind
 _USAGE = (a.INPUT_TOKENS, a.OUTPUT_TOKENS)
 
 
-@dataclass(slots=True, eq=False)
-class _Twin:
+class _Twin(Struct, eq=False):
     name: str
     attributes: dict[str, Any]
     under: SpanContext  # the application's span that was current

@@ -3,9 +3,10 @@
 import os
 import urllib.error
 import urllib.request
-from dataclasses import replace
 from functools import partial
 from urllib.parse import urlsplit
+
+from msgspec.structs import replace
 
 from pramana_proto.foreign_json import parsed
 from pramana_proto.http import Reply, Request

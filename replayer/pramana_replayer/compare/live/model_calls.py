@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from msgspec import structs
+
 from pramana.capture import capture_reply
 from pramana.privacy.placeholders import secrets
 from pramana.seam import Call, Ticket
@@ -106,7 +108,7 @@ class ModelCalls:
         if old.partial:
             return Control(Verdict.NOT_RUN, "the recording has only part of the reply")
         request = self._recorded(old)[0]
-        way = control.way_to_send(replace(request, body=secrets.unmask(request.body)), live_request)
+        way = control.way_to_send(structs.replace(request, body=secrets.unmask(request.body)), live_request)
         if isinstance(way, str):
             return Control(Verdict.NOT_RUN, way)
         replies: list[Act] = []
