@@ -31,7 +31,8 @@ class Snapshot(Encoder):
     """Encodes the parts of one payload, each at its own moment."""
 
     gap = ""
-    _room = MAX_PAYLOAD  # for items
+    item_count, _room = 0, MAX_PAYLOAD
+    _items: bytearray | None = None  # as JSON, each after a comma
     hide = staticmethod(secrets.add_credential)  # type: ignore[assignment]
 
     def take(self, value: Any, *, whole: bool = False) -> Any:
@@ -47,14 +48,16 @@ class Snapshot(Encoder):
             self.opaque = ""
         return tree
 
-    def add_item(self, parts: dict[str, Any], item: Any, *, whole: bool = False) -> bool:
+    def add_item(self, item: Any, *, whole: bool = False) -> bool:
         """Of a generator, which may never end. Returns whether there was room for it."""
         if self._room >= 0:
             data = orjson.dumps(self.take(item, whole=whole))
             self._room -= len(data) + _PER_ITEM
-            parts.setdefault("items", []).append(orjson.Fragment(data))
-            if self._room < 0:
-                parts["items"].clear()
+            self._items = self._items or bytearray()
+            self._items += b"," + data
+            self.item_count += 1
+        if self._room < 0:
+            self._items, self.item_count = None, 0
         return self._room >= 0
 
     def payload(self, tree: Any, *, parts: bool = False) -> Captured:
@@ -62,6 +65,8 @@ class Snapshot(Encoder):
         if self._room < 0:
             return TOO_LARGE
         try:
+            if self._items:
+                tree["items"] = orjson.Fragment(b"[%s]" % self._items[1:])
             data = secrets.mask(orjson.dumps(tree))
             if redactor is None:
                 return Captured(data, False, self.gap) if len(data) <= MAX_PAYLOAD else TOO_LARGE

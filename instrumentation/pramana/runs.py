@@ -30,7 +30,7 @@ class Running(Watch):
         self._result: dict[str, Any] = {}
 
     def yielded(self, item: Any) -> None:
-        self._snapshot.add_item(self._result, item)
+        self._snapshot.add_item(item)
 
     def last_wait(self) -> Wait | None:
         return self.run.mode.last_wait()

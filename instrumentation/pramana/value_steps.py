@@ -29,13 +29,13 @@ class Performed(Watch):
         self._output["style"] = style
 
     def expect(self, sent: Any = None) -> None:
-        if sent is not None and self._output.get("items") and not isinstance(sent, GeneratorExit):
-            self._output.setdefault("sent", []).append([len(self._output["items"]), self._snapshot.take(sent)])
+        if sent is not None and self._snapshot.item_count and not isinstance(sent, GeneratorExit):
+            self._output.setdefault("sent", []).append([self._snapshot.item_count, self._snapshot.take(sent)])
         self._ticket.expect()
 
     def yielded(self, item: Any) -> None:
         self._ticket.cut_short = lambda: self._finish(Outcome.ABANDONED)
-        if self._snapshot.add_item(self._output, item, whole=self.place.hidden):
+        if self._snapshot.add_item(item, whole=self.place.hidden):
             self._ticket.piece()
 
     def returned(self, value: Any) -> None:

@@ -260,6 +260,7 @@ def test_what_the_agent_ships_to_workers_with_cloudpickle_still_loads_there(proj
     [
         "for page in pramana.tool(pages)(): pass",
         "for page in pramana.run(pages)(): pass",
+        "for page in pramana.tool(lambda: (yield from range(300_000)))(): pass",
         "for page in pages(): pramana.send('far away', page, via=len)",
     ],
 )
@@ -277,4 +278,4 @@ def test_what_never_ends_is_not_kept_in_memory(project, endless):
     )
     done = project.run("sh", "-c", "opentelemetry-instrument python agent.py; true")  # which has no peak to inherit
     assert int(done.stdout) < 300
-    assert ("past the limit of 64 MiB" in done.stderr) == ("send" not in endless)
+    assert ("past the limit of 64 MiB" in done.stderr) == ("(pages)" in endless)

@@ -93,12 +93,12 @@ class RandomInstrumentor(Instrumentor):
 
 
 def _global(name: str, shared: Random, original: Any) -> Callable[..., Any]:
-    label = f"random.{name}"
+    label, plain = f"random.{name}", draw_of(name, (), {})
 
     def read(*args: Any, **kwargs: Any) -> Any:
         if (found := reader(sys._getframe().f_back)) is None:
             return original(*args, **kwargs)
-        (mode, lane, site), (shape, draw, result) = found, draw_of(name, args, kwargs)
+        (mode, lane, site), (shape, draw, result) = found, draw_of(name, args, kwargs) if args or kwargs else plain
         value = mode.read(DRAW, label + shape, lane, site, drawn, draw(shared), draw)
         return result(value) if result else value
 
