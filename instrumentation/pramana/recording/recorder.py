@@ -159,7 +159,8 @@ class Recorder(Mode):
                     self.twins.close(outcome, detail)
             except Exception as error:
                 self.failed(error)
-            self.spans.closed = True
+            finally:
+                self.spans.closed = True
 
     def disown(self) -> None:
         self.lock, self.spans.closed = threading.RLock(), True
