@@ -96,7 +96,7 @@ class Journal:
     def shutdown(self) -> None:
         """Also delivers what others left, such as the workers that a pool has just terminated."""
         with self._lock:
-            if has_left_behind(self._spool.folder, self._spool.suffix):
+            if self._shipper is None and has_left_behind(self._spool.folder, self._spool.suffix):
                 self._ship()
         if not self.flush(EXIT_PATIENCE) and self._spool.files:
             self._spool.sync()

@@ -44,15 +44,12 @@ class Shipper:
             self._spool.seal()
             files = list(self._spool.files)
         done: SimpleQueue[bool] = SimpleQueue()
-        refusals, waiting = self._refusals, True
+        refusals = self._refusals
         self._wake.put(done)
-        while waiting:
+        while True:
             seen, arrived = self._progress, all(file.is_delivered for file in files)
-            try:
-                waiting = not done.get(timeout=max(patience, 0))
-            except Empty:
-                waiting = not arrived and seen != self._progress
-        return all(file.is_delivered for file in files) and refusals == self._refusals
+            if _is_put(done, patience) or arrived or seen == self._progress:
+                return all(file.is_delivered for file in files) and refusals == self._refusals
 
     def pause_for_fork(self) -> None:
         """An SQLite connection must not cross a fork. Others are left open, and the child never touches them."""
@@ -132,3 +129,10 @@ class Shipper:
         if destination:
             with suppress(Exception):
                 destination.close()
+
+
+def _is_put(done: SimpleQueue[bool], patience: float) -> bool:
+    try:
+        return done.get(timeout=max(patience, 0))
+    except Empty:
+        return False

@@ -3,11 +3,10 @@
 What many records share is serialised once. The few fields that differ are put beside it, at a fifth of the cost.
 """
 
-from hashlib import sha256
 from os import urandom
 from struct import Struct
 
-from pramana_proto.chain import SALT_SIZE
+from pramana_proto.chain import SALT_SIZE, payload_digest, record_hash
 from pramana_proto.delta import DeltaWriter, Line, line_of
 from pramana_proto.framing import BYTES, FIXED64, VARINT, Prefixes, key, packed
 from pramana_proto.span import About, DecisionSpan
@@ -49,7 +48,7 @@ class ChainWriter:
             if not self._salts:
                 self._salts += _split_salts(urandom(_SALTS_AT_ONCE * SALT_SIZE))
             salt = self._salts.pop()
-            parts += _DIGEST, sha256(salt + payload).digest(), _SIZE, VARINT[len(payload)]
+            parts += _DIGEST, payload_digest(salt, payload), _SIZE, VARINT[len(payload)]
         if span.step:
             parts += _STEP, VARINT[span.step], _MARKS, packed(span.marks)
         elif about.event == Event.CLOSE:
@@ -60,7 +59,7 @@ class ChainWriter:
             parts.append(_REDACTED)
         record = b"".join(parts)
         entry = _RECORD.frame(record) if payload is None else self._deltas.entry(record, salt, payload, line)
-        self.count, self.head = count + 1, sha256(record).digest()
+        self.count, self.head = count + 1, record_hash(record)
         return entry
 
     def restart_from(self, count: int, head: bytes) -> None:

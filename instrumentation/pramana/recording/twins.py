@@ -31,6 +31,7 @@ from pramana.recording.run_spans import Chain
 from pramana.seam import Call, Opening
 from pramana_proto import attributes as a
 from pramana_proto.signals import let_through
+from pramana_proto.span import NO_IDS
 from pramana_proto.warning import warn_once
 from pramana_proto.words import Kind, Outcome, RunKind
 
@@ -71,7 +72,7 @@ class Twins:
     def __init__(self, opening: Opening, trace_id: str) -> None:
         self._opening, self._trace_id = opening, trace_id
         self.chain: Chain | None = None  # of the run's trace, once that is open
-        self._ids = ("", "")
+        self._ids = NO_IDS
         self.steps: dict[int, _Twin] = {}
         self._agents: dict[str, list[_Twin]] = {}  # that are acting, by lane
         attributes = {a.OPERATION: "invoke_workflow", "gen_ai.workflow.name": opening.name, a.TRACE_ID: trace_id}
