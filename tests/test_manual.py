@@ -119,7 +119,7 @@ def send_a_request(project):
     server = Server(command, [port], project.path / "server.log", cwd=project.path, env=project.environment())
     server.stop_signal = signal.SIGTERM
     headers = {
-        "authorization": f"Bearer {jwt.encode({'sub': 'ada'}, secret)}",
+        "authorization": f"Bearer {jwt.encode({'sub': 'ada'}, jwt.Key.load(secret, 'HS256'))}",
         "traceparent": "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01",
     }
     with server:
