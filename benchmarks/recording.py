@@ -17,7 +17,8 @@ from pramana_exporter.store import Filter, open_store
 EVERYONE = tuple(RECORDERS)
 OURS = ("bare", "Pramana")
 WITH_TOOLS = (*OURS, "pramana-sdk")
-ROUNDS = 3  # each with new processes
+ROUNDS = 5  # each with new processes
+PAUSE = 0.25
 # What one run does, who does it, and how many runs come before the flush.
 CASES = {
     "model call, 20 turns": (model_calls(20), EVERYONE, 10),
@@ -27,10 +28,10 @@ CASES = {
     "async, 20 turns": (model_calls(20, "async"), EVERYONE, 10),
     "async, 200 turns": (model_calls(200, "async"), EVERYONE, 1),
     "tool call": ({"work": "tool_calls", "count": 1000, "size": 200}, WITH_TOOLS, 3),
-    "clock read": ({"work": "reads", "count": 5000, "size": 1000, "source": "clock"}, WITH_TOOLS, 1),
+    "clock read": ({"work": "reads", "count": 5000, "size": 500, "source": "clock"}, WITH_TOOLS, 2),
     "a library's read": ({"work": "unrecorded_reads", "count": 200_000, "size": 20_000, "reader": "library"}, OURS, 1),
     "a read in a tool": ({"work": "unrecorded_reads", "count": 200_000, "size": 20_000, "reader": "tool"}, OURS, 1),
-    "random read": ({"work": "reads", "count": 5000, "size": 1000, "source": "random"}, WITH_TOOLS, 1),
+    "random read": ({"work": "reads", "count": 5000, "size": 500, "source": "random"}, WITH_TOOLS, 2),
 }
 
 
@@ -42,6 +43,14 @@ def newest_steps(worker):
         return newest.steps
 
 
+def in_bursts(crew, job):
+    """Without a pause between them, pramana-sdk drops up to two thirds of its events, and so does less work."""
+    events = crew["pramana-sdk"].folder / "events"
+    before, figures = events.stat().st_size, added(crew, job, PAUSE)
+    assert events.read_bytes().count(b'{"input":', before) == job["count"] * len(job["starts"])
+    return figures
+
+
 def measure(cases=tuple(CASES), rounds=ROUNDS, only=EVERYONE):
     cpu, disk = defaultdict(list), defaultdict(list)
     for _ in range(rounds):
@@ -51,7 +60,7 @@ def measure(cases=tuple(CASES), rounds=ROUNDS, only=EVERYONE):
                 crew = {name: worker for name, worker in everyone.items() if name in names}
                 warm_up(crew, job)
                 before = {name: size_of(worker.folder) for name, worker in crew.items()}
-                cpu[case].append(added(crew, runs_of(job, runs)))
+                cpu[case].append((in_bursts if names is WITH_TOOLS else added)(crew, runs_of(job, runs)))
                 grown = {name: size_of(crew[name].folder) - before[name] for name in crew if name != "bare"}
                 assert names is OURS or all(grown.values()), f"one recorded nothing: {grown}"
                 if job["work"].endswith("calls"):

@@ -39,11 +39,20 @@ def sliced(items, size):
         yield item
 
 
+# Decorated once, as in an application. What they are to do is no argument, which would be recorded.
+to_do = []
+one_run = recorder.run(lambda: to_do.pop()())
+
+
+@recorder.run
+async def one_async_run():
+    await to_do.pop()()
+
+
 def model_calls(count, size, start, style, flushing=False):
     conversation = Conversation(count, start, streamed=style == "streamed")
     ask = conversation.post if style == "posted" else conversation.ask
 
-    @recorder.run
     def talk():
         client = recorder.client(conversation.client())
         for question in sliced(conversation.questions, size):
@@ -51,13 +60,16 @@ def model_calls(count, size, start, style, flushing=False):
             if flushing:
                 recorder.flush()
 
-    @recorder.run
     async def talk_async():
         client = recorder.client(conversation.async_client())
         for question in sliced(conversation.questions, size):
             conversation.hear(await ask(client, question))
 
-    return (lambda: asyncio.run(talk_async())) if style == "async" else talk
+    def run():
+        to_do.append(talk_async if style == "async" else talk)
+        asyncio.run(one_async_run()) if style == "async" else one_run()
+
+    return run
 
 
 def tool_calls(count, size, start):

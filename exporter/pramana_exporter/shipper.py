@@ -10,7 +10,7 @@ from pramana_exporter.destination import Destination, load_destination
 from pramana_exporter.native import Empty, SimpleQueue, thread
 from pramana_exporter.otlp.transport import BusyError, RefusedError
 from pramana_exporter.settings import Settings
-from pramana_exporter.spool import BATCH_SIZE, Spool, deliver_left_behind, set_aside
+from pramana_exporter.spool import FILE_SIZE, Spool, deliver_left_behind, set_aside
 from pramana_proto.warning import warn_once
 
 INTERVAL = 1.0
@@ -34,7 +34,7 @@ class Shipper:
         thread.start_new_thread(self._run, ())
 
     def nudge(self) -> None:
-        """A whole batch is waiting."""
+        """A whole file is waiting."""
         if not self._failures:
             self._wake.put(None)
 
@@ -98,7 +98,7 @@ class Shipper:
     def _deliver_own(self) -> None:
         for file in list(self._spool.files):
             with self._writing:
-                if self._spool.writing is file and (file.size >= BATCH_SIZE or monotonic() - file.made > _FILE_AGE):
+                if self._spool.writing is file and (file.size > FILE_SIZE or monotonic() - file.made > _FILE_AGE):
                     self._spool.seal()
             file.deliver(self._deliver)
             with self._writing:

@@ -23,7 +23,7 @@ from pramana_proto.limits import MAX_ENTRY, MIB
 
 MAGIC = b"pramana-spool 1\n"
 SPOOL_LIMIT = 4096 * MIB  # of undelivered entries in one folder
-FILE_SIZE = 8 * MIB
+FILE_SIZE = 4 * MIB
 BATCH_SIZE = MIB
 # Only `pramana flush` gives a local store what was meant for an endpoint or PostgreSQL, or the other way round.
 LOCAL, REMOTE, ANY = ".local.spool", ".remote.spool", ".spool"
@@ -156,7 +156,7 @@ class Spool:
         self.folder, self.suffix = folder, REMOTE if remote else LOCAL
         self.files: list[SpoolFile] = []  # oldest first
         self.writing: SpoolFile | None = None
-        self.is_due = False  # a file has filled its first batch
+        self.is_due = False  # a file is full, and need not wait for the next round
         self._used = 0  # by the other files of the folder
         self._room = 0  # the size to which the file can grow without a look at the limits
         self._measured = -inf
@@ -192,8 +192,8 @@ class Spool:
             self._used = backlog(self.folder) + backlog(self.folder / REFUSED) - file.size
             self._measured = monotonic()
         size = file.size + needed
-        self.is_due |= file.size < BATCH_SIZE <= size
-        self._room = min(SPOOL_LIMIT - self._used, FILE_SIZE, BATCH_SIZE - 1 if size < BATCH_SIZE else FILE_SIZE)
+        self.is_due |= size > FILE_SIZE
+        self._room = min(SPOOL_LIMIT - self._used, FILE_SIZE)
         if self._used + size > SPOOL_LIMIT + urgent * _RESERVE:
             raise OSError(errno.ENOSPC, f"the spool has reached its limit of {SPOOL_LIMIT // MIB} MiB")
         return file

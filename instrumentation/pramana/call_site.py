@@ -55,7 +55,8 @@ roles: dict[int, Role] = {}
 # Files with no code of the application or the loop. A model call has ten such frames, and reading a frame's code is
 # an audit event, which a replay's hook has to look at.
 _passed: set[str] = set()
-_sites: dict[tuple[int, int], Site] = {}
+_sites: dict[tuple[int, int], Site] = {}  # of the application, by code and instruction
+_framework_sites: dict[int, Site] = {}
 _kept: list[CodeType] = []
 _our_helpers: set[CodeType] = set()
 
@@ -86,6 +87,7 @@ def forget() -> None:
     roles.clear()
     _passed.clear()
     _sites.clear()
+    _framework_sites.clear()
     _kept.clear()
 
 
@@ -93,8 +95,10 @@ def step_site(frame: FrameType | None, lane: Lane) -> Site:
     """The nearest application frame in the lane, else the site that started the lane."""
     while frame is not None:
         if (file := frame.f_globals.get("__file__")) not in _passed:
+            if site := _sites.get((id(frame.f_code), frame.f_lasti)):
+                return site
             if (role := role_of(frame)) is APPLICATION:
-                return site_at(frame)
+                return _site_at(frame)
             if role is LOOP:
                 break
             if file and role is not ASYNCIO and not origin.is_application(frame.f_globals):
@@ -106,9 +110,11 @@ def step_site(frame: FrameType | None, lane: Lane) -> Site:
 def read_site(frame: FrameType | None, *, ids: bool = False) -> Site | None:
     """Where application code reads, itself or through helpers. With `ids`, where a supported framework does too."""
     while frame is not None:
-        role = roles.get(id(frame.f_code)) or role_of(frame)
-        if role is APPLICATION or (ids and role is FRAMEWORK):
-            return site_at(frame)
+        role = roles.get(code := id(frame.f_code)) or role_of(frame)
+        if role is APPLICATION:
+            return _sites.get((code, frame.f_lasti)) or _site_at(frame)
+        if ids and role is FRAMEWORK:
+            return _framework_sites.get(code) or _framework_sites.setdefault(code, Site(*_identity(frame)))
         if role is not HELPER:
             break
         frame = frame.f_back
@@ -119,7 +125,7 @@ def asyncio_site(frame: FrameType | None, lane: Lane) -> Site | None:
     """Where application code calls into asyncio, or started the task that is nothing but such a call."""
     while frame is not None and (role := role_of(frame)) is not LOOP:
         if role is not ASYNCIO and role is not HELPER:
-            return site_at(frame) if role is APPLICATION else None
+            return _site_at(frame) if role is APPLICATION else None
         frame = frame.f_back
     return lane.site if lane.direct else None
 
@@ -141,20 +147,16 @@ def is_logging(frame: FrameType | None) -> bool:
     return False
 
 
-def site_at(frame: FrameType) -> Site:
-    key = id(frame.f_code), frame.f_lasti
-    site = _sites.get(key)
-    if site is None:
-        code, line = frame.f_code, frame.f_lineno or 0
-        module, function = origin.module_name(frame.f_globals), _COMPREHENSIONS.sub("", code.co_qualname) or "<module>"
-        if role_of(frame) is APPLICATION:
-            site = Site(
-                printable(module), function, printable(code.co_filename), line, line_mark(code.co_filename, line)
-            )
-        else:
-            site = Site(module, function)
-        _sites[key] = site
+def _site_at(frame: FrameType) -> Site:
+    if (site := _sites.get(key := (id(frame.f_code), frame.f_lasti))) is None:
+        file, line = frame.f_code.co_filename, frame.f_lineno or 0
+        site = _sites[key] = Site(*_identity(frame), printable(file), line, line_mark(file, line))
     return site
+
+
+def _identity(frame: FrameType) -> tuple[str, str]:
+    function = _COMPREHENSIONS.sub("", frame.f_code.co_qualname) or "<module>"
+    return printable(origin.module_name(frame.f_globals)), function
 
 
 def site_of(function: Any) -> Site:

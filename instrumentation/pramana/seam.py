@@ -5,7 +5,7 @@ Data on the recording path is structs: a dataclass takes a millisecond to define
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -71,15 +71,20 @@ class Ticket:
     link = ""  # for a receive: the send that it is to get
     # Set by whoever performs a stream. It finishes the step with what was read, should the run end first.
     cut_short: Callable[[], None] | None = None
+    # The run's other lanes. While there are none, `expect` and an HTTP stream's `piece` may be left out.
+    rivals: Collection[object] = ()
 
     def expect(self) -> None:
         """The lane is about to await the step's result or next piece."""
 
-    def piece(self) -> None:
-        """A piece of a live stream is about to reach the agent."""
+    def piece(self, number: int) -> None:
+        """A piece of a live stream is about to reach the agent. They count from 0."""
 
     def finish(self, outcome: Outcome, output: Captured, **fields: Any) -> None:
-        """A live step is over, and the agent has not yet seen its end. `fields` are for its end record."""
+        """A live step is over, and the agent has not yet seen its end. `fields` are for its end record.
+
+        `pieces` among them says how many a stream had, where some were left out.
+        """
 
     def wait(self, piece: int | None = None) -> None:
         """Block until it is the turn of a served piece, or of the step's end.

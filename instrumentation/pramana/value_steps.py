@@ -36,7 +36,7 @@ class Performed(Watch):
     def yielded(self, item: Any) -> None:
         self._ticket.cut_short = lambda: self._finish(Outcome.ABANDONED)
         if self._snapshot.add_item(item, whole=self.place.hidden):
-            self._ticket.piece()
+            self._ticket.piece(self._snapshot.item_count - 1)
 
     def returned(self, value: Any) -> None:
         self._output["value"] = self._snapshot.take(value, whole=self.place.hidden)

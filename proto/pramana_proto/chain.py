@@ -97,7 +97,7 @@ class ChainReader:
                     elif entry.data:
                         raise ChainError(self.count, "has a payload without a salt")
                     self.count += 1
-                    self.head = sha256(linked).digest()
+                    self.head = record_hash(linked)
                     yield data, entry, record, payload
         except UnparsedError as error:
             raise ChainError(self.count, str(error)) from error

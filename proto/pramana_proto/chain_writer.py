@@ -8,7 +8,7 @@ from struct import Struct
 
 from pramana_proto.chain import SALT_SIZE, payload_digest, record_hash
 from pramana_proto.delta import DeltaWriter, Line, line_of
-from pramana_proto.framing import BYTES, FIXED64, VARINT, Prefixes, key, packed
+from pramana_proto.framing import FIXED64, VARINT, Prefixes, key
 from pramana_proto.span import About, DecisionSpan
 from pramana_proto.v1.record_pb2 import Entry, Record
 from pramana_proto.words import FORMAT_VERSION, Event
@@ -17,7 +17,7 @@ _SALTS_AT_ONCE = 16  # each system call also hands the interpreter to another th
 _ID, _SEQ = Prefixes(Record.TRACE_ID_FIELD_NUMBER), key(Record.SEQ_FIELD_NUMBER)
 _PREV, _TIME = Prefixes(Record.PREV_FIELD_NUMBER)[32], key(Record.TIME_NS_FIELD_NUMBER, FIXED64)
 _DIGEST, _SIZE = Prefixes(Record.DIGEST_FIELD_NUMBER)[32], key(Record.SIZE_FIELD_NUMBER)
-_STEP, _MARKS = key(Record.STEP_FIELD_NUMBER), key(Record.MARKS_FIELD_NUMBER, BYTES)
+_STEP, _MARK = key(Record.STEP_FIELD_NUMBER), key(Record.MARKS_FIELD_NUMBER)
 _TOKENS_IN, _TOKENS_OUT = key(Record.INPUT_TOKENS_FIELD_NUMBER), key(Record.OUTPUT_TOKENS_FIELD_NUMBER)
 _OTEL, _PARENT = Prefixes(Record.OTEL_TRACE_ID_FIELD_NUMBER), Prefixes(Record.OTEL_PARENT_ID_FIELD_NUMBER)
 _COUNT, _RECORD = key(Record.COUNT_FIELD_NUMBER), Prefixes(Entry.RECORD_FIELD_NUMBER)
@@ -50,7 +50,9 @@ class ChainWriter:
             salt = self._salts.pop()
             parts += _DIGEST, payload_digest(salt, payload), _SIZE, VARINT[len(payload)]
         if span.step:
-            parts += _STEP, VARINT[span.step], _MARKS, packed(span.marks)
+            parts += _STEP, VARINT[span.step]
+            for mark in span.marks:  # not packed: there is nearly always just one
+                parts += _MARK, VARINT[mark]
         elif about.event == Event.CLOSE:
             parts += _COUNT, VARINT[count + 1]
         if span.tokens:

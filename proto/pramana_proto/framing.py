@@ -9,11 +9,14 @@ NUMBER, FIXED64, BYTES = 0, 1, 2  # protobuf's wire types
 
 class _Varints(dict[int, bytes]):
     def __missing__(self, value: int) -> bytes:
-        made = bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + self[value >> 7]
-        return self.setdefault(value, made) if value < 1 << 14 else made
+        made = _CONTINUED[value & 0x7F] + self[value >> 7]
+        if value < 1 << 14:
+            self[value] = made
+        return made
 
 
-VARINT = _Varints()
+_CONTINUED = [bytes([0x80 | low]) for low in range(0x80)]
+VARINT = _Varints({value: bytes([value]) for value in range(0x80)})
 
 
 def key(number: int, wire: int = NUMBER) -> bytes:

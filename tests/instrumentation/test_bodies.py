@@ -22,6 +22,12 @@ def test_the_model_is_the_top_level_one(members, model, data):
     assert [model_in(body), model_in(body)] == [model or ""] * 2
 
 
+@pytest.mark.parametrize("odd", ["\ud800", float("nan")])
+def test_the_model_is_found_in_json_that_only_python_writes(odd):
+    body = {"messages": [odd], "model": "gpt-4o", "tools": [{"model": {"type": "string"}}]}
+    assert model_in(json.dumps(body).encode()) == "gpt-4o"
+
+
 @pytest.mark.parametrize(
     ("body", "tokens"),
     [

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pramana_exporter.store.database import KEEP_OLD, Database
 from pramana_exporter.store.segments import Link
-from pramana_proto.chain import entry_digest, parse_all
+from pramana_proto.chain import entry_digest, parse_all, record_hash
 from pramana_proto.errors import DamagedError
 
 # What a span says (trace id, number, digest), the entry that it carries, and whether the rest of it is as it was sent.
@@ -52,7 +52,7 @@ class Arrivals(defaultdict[str, Arrived]):
             except DamagedError:
                 announced = False
             if announced:
-                arrived.links.append(Link(entry, linked, record))
+                arrived.links.append(Link(entry, record, seq, record_hash(linked)))
             if not (announced and intact):
                 arrived.conflicts.append((seq, b"" if announced else entry))
                 conflicts += 1

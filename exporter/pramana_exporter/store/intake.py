@@ -109,15 +109,13 @@ class Intake:
             for link in links:
                 link.entry = without_payload(link.entry)
         known = self._kept(summary, links[0].seq, links[-1].seq)
-        new = []
-        for link in links:
-            seq, entry = link.seq, link.entry
-            if (kept := known.get(seq)) is None:
-                known[seq] = entry
-                new.append(link)
-            elif kept != entry and kept != without_payload(entry) and entry != without_payload(kept):
-                arrived.conflicts.append((seq, entry))
-        return new
+        new = {link.seq: link for link in reversed(links) if link.seq not in known}  # of duplicates, the first
+        if len(new) < len(links):
+            for link in links:
+                entry, kept = link.entry, new[link.seq].entry if link.seq in new else known[link.seq]
+                if kept != entry and kept != without_payload(entry) and entry != without_payload(kept):
+                    arrived.conflicts.append((link.seq, entry))
+        return [*reversed(new.values())]
 
     def _seal(self, summary: Summary) -> None:
         """With every record in, check the links between segments and merge the small ones, which compress badly."""

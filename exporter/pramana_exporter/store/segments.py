@@ -1,11 +1,11 @@
 """A store keeps consecutive entries of a trace together, compressed as one, in rows called segments."""
 
 from collections.abc import Iterable, Iterator
-from hashlib import sha256
 from typing import NamedTuple
 
 import zstandard
 from google.protobuf.message import DecodeError
+from msgspec import Struct
 
 from pramana_proto.errors import DamagedError
 from pramana_proto.framing import Prefixes
@@ -17,13 +17,13 @@ _LEVEL = 1  # level 3 takes twice as long, in the agent's process, for a twentie
 _ENTRIES = Prefixes(Entries.ENTRIES_FIELD_NUMBER)
 
 
-class Link:
+class Link(Struct, gc=False):
     """A serialised entry, with what a store reads from it."""
 
-    __slots__ = ("entry", "hash", "record", "seq")
-
-    def __init__(self, entry: bytes, linked: bytes, record: Record) -> None:
-        self.entry, self.record, self.seq, self.hash = entry, record, record.seq, sha256(linked).digest()
+    entry: bytes
+    record: Record
+    seq: int
+    hash: bytes
 
 
 class Segment(NamedTuple):

@@ -12,7 +12,7 @@ from pramana_exporter.store.reading import Reader
 from pramana_exporter.store.segments import Link, Packer
 from pramana_exporter.store.summary import SELECT
 from pramana_exporter.store.summary import Summary as Summary
-from pramana_proto.chain import parse_all
+from pramana_proto.chain import parse_all, record_hash
 from pramana_proto.trace import Trace, read_trace
 
 _IN_OTEL_TRACE = """id IN (
@@ -58,7 +58,7 @@ class Store:
         """Commit serialised entries, of any traces and in any order."""
         arrivals = Arrivals()
         for entry, _, linked, record in parse_all(list(entries)):
-            arrivals[record.trace_id].links.append(Link(entry, linked, record))
+            arrivals[record.trace_id].links.append(Link(entry, record, record.seq, record_hash(linked)))
         self.receive(arrivals)
 
     def receive(self, arrivals: Arrivals) -> None:

@@ -133,7 +133,7 @@ def _urandom(original: Any) -> Callable[..., Any]:
         frame = sys._getframe().f_back
         # `uuid4` is caught here, which also reaches `default_factory=uuid4` in a class that is older than the patch.
         if frame and frame.f_code is _uuid4:
-            if (found := reader(frame, ids=True)) is None:
+            if (found := reader(frame.f_back, ids=True)) is None:
                 return original(size)
             return bytes.fromhex(found[0].read(_UUID4_BYTES, "uuid4", *found[1:], lambda n: original(n).hex(), size))
         value = original(size)

@@ -1,11 +1,9 @@
 """What a record says of a model call's bodies, found without parsing them: the model, and the tokens used."""
 
 import re
-from contextlib import suppress
-
-import orjson
 
 from pramana.call_site import printable
+from pramana_proto.foreign_json import parsed
 
 _MODEL_FIRST = re.compile(rb'\{\s*"model"\s*:\s*"([^"\\]{1,200})"')
 _MODEL_IN_FORM = re.compile(rb'name="model"\r\n\r\n([^\r]{1,200})')
@@ -31,9 +29,8 @@ def model_in(body: bytes) -> str:
 
 
 def _parsed_model(body: bytes) -> str:
-    with suppress(ValueError, AttributeError):
-        return printable(str(orjson.loads(body).get("model") or "")[:200])
-    return ""
+    data = parsed(body)
+    return printable(str(data.get("model") or "")[:200]) if isinstance(data, dict) else ""
 
 
 def usage_in(body: bytes) -> tuple[int, int]:

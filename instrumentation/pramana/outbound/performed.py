@@ -4,6 +4,8 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from msgspec import Struct
+
 from pramana.capture import TOO_LARGE, Snapshot, capture_reply
 from pramana.outbound.bodies import usage_in
 from pramana.outbound.headers import reply_headers
@@ -14,77 +16,76 @@ from pramana_proto.http import pack_reply
 from pramana_proto.limits import MAX_PAYLOAD
 from pramana_proto.words import Outcome
 
-_RETURNED = Outcome.RETURNED
+_RETURNED, _RAISED, _ABANDONED = Outcome.RETURNED, Outcome.RAISED, Outcome.ABANDONED
 
 
-class PerformedCall:
-    def __init__(self, sending: Sending, ticket: Ticket) -> None:
-        self._module, self._saw_secret, self.ticket = sending.module, sending.holds_secret, ticket
-        self._status, self._encoding, self._finished = 0, "", False
-        self._headers: dict[str, str] = {}
-        self._pieces: list[bytes] = []
-        self._room = MAX_PAYLOAD
+class PerformedCall(Struct):
+    sending: Sending
+    ticket: Ticket
+    status: int = 0
+    headers: dict[str, str] = {}
+    pieces: list[bytes] | None = None  # of a stream, once its head has come
+    cut: bool = False  # the stream went on past the limit
+    encoding: bytes = b""
+    finished: bool = False
 
     def arrived(self, response: Any, tee: Callable[..., Any]) -> Any:
-        self._status, self._headers = response.status_code, reply_headers(response.headers._list)
+        self.status, (self.headers, self.encoding) = response.status_code, reply_headers(response.headers._list)
         if (body := getattr(response, "_content", None)) is not None:
             self._finish(_RETURNED, body, [])
         else:
-            self._encoding = response.headers.get("content-encoding", "")
-            self.ticket.cut_short = self.abandon
-            self.ticket.piece()
-            response.stream = tee(self, response.stream)
+            self.pieces, self.ticket.cut_short = [], self.abandon
+            if self.ticket.rivals:
+                self.ticket.piece(0)
+            response.stream = tee(self, self.pieces, response.stream)
         return response
 
-    def piece(self, data: bytes) -> None:
-        self._room -= len(data)
-        if self._room >= 0:
-            self._pieces.append(data)
-            self.ticket.piece()
-
     def abandon(self) -> None:
-        if not self._finished:
-            self.end(GeneratorExit())
+        self._end(_ABANDONED)
 
     def end(self, error: BaseException | None = None) -> None:
         """Of a stream, or of a call that got no reply."""
-        if not self._finished:
-            outcome, pieces = _RETURNED if error is None else outcome_of(error), self._decoded()
-            raised = error if outcome is Outcome.RAISED else None
-            self._finish(outcome, b"".join(pieces), list(map(len, pieces)), raised)
+        outcome = _RETURNED if error is None else outcome_of(error)
+        self._end(outcome, error if outcome is _RAISED else None)
+
+    def _end(self, outcome: Outcome, error: BaseException | None = None) -> None:
+        if not self.finished:
+            pieces = self._decoded(self.pieces) if self.pieces and self.encoding else self.pieces or []
+            self._finish(outcome, b"".join(pieces), [*map(len, pieces)], error)
 
     def _finish(self, outcome: Outcome, body: bytes, sizes: list[int], error: BaseException | None = None) -> None:
-        self._finished, self.ticket.cut_short = True, None
-        tree = None if error is None else Snapshot().take(error)
-        reply = pack_reply(self._status, self._headers, body, sizes, tree)
-        output = capture_reply(reply, saw_secret=self._saw_secret) if self._room >= 0 else TOO_LARGE
-        if error is None and self._status < 400:
-            self.ticket.finish(outcome, output, tokens=usage_in(body))
+        ticket, pieces = self.ticket, 0 if self.pieces is None else len(self.pieces) + 1
+        self.finished, ticket.cut_short = True, None
+        reply = pack_reply(self.status, self.headers, body, sizes, None if error is None else Snapshot().take(error))
+        output = TOO_LARGE if self.cut else capture_reply(reply, saw_secret=self.sending.holds_secret)
+        if error is None and self.status < 400:
+            ticket.finish(outcome, output, tokens=usage_in(body), pieces=pieces)
         else:
-            detail = str(self._status) if error is None else type(error).__qualname__
-            self.ticket.finish(outcome, output, tokens=usage_in(body), detail=detail)
+            detail = str(self.status) if error is None else type(error).__qualname__
+            ticket.finish(outcome, output, tokens=usage_in(body), pieces=pieces, detail=detail)
 
-    def _decoded(self) -> list[bytes]:
+    def _decoded(self, pieces: list[bytes]) -> list[bytes]:
         """Stored decompressed, so that a replay needs no decompressor. One piece comes out for each that went in."""
-        if not self._encoding:
-            return self._pieces
         decoded: list[bytes] = []
+        module = self.sending.module
 
         def feed() -> Iterator[bytes]:
-            for piece in self._pieces:
+            for piece in pieces:
                 decoded.append(b"")
                 yield piece
 
-        with suppress(self._module.DecodingError):
-            response = self._module.Response(200, headers={"content-encoding": self._encoding}, content=feed())
+        with suppress(module.DecodingError):
+            response = module.Response(200, headers={"content-encoding": self.encoding}, content=feed())
             for data in response.iter_bytes():
                 decoded[-1] += data
         return decoded
 
 
 class _Tee:
-    def __init__(self, call: PerformedCall, inner: Any) -> None:
-        self._call, self._inner = call, inner
+    """Its loops keep each piece themselves: a call for each would be a sixth of what a streamed step costs."""
+
+    def __init__(self, call: PerformedCall, pieces: list[bytes], inner: Any) -> None:
+        self._call, self._pieces, self._inner = call, pieces, inner
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.__dict__.get("_inner"), name)
@@ -92,15 +93,20 @@ class _Tee:
 
 class Tee(_Tee):
     def __iter__(self) -> Iterator[bytes]:
-        piece = self._call.piece
+        call, pieces, rivals, room = self._call, self._pieces, self._call.ticket.rivals, MAX_PAYLOAD
         try:
             for data in self._inner:
-                piece(data)
+                if (room := room - len(data)) < 0:
+                    call.cut = True
+                else:
+                    pieces.append(data)
+                    if rivals:
+                        call.ticket.piece(len(pieces))
                 yield data
         except BaseException as error:
-            self._call.end(error)
+            call.end(error)
             raise
-        self._call.end()
+        call.end()
 
     def close(self) -> None:
         self._call.abandon()
@@ -109,13 +115,20 @@ class Tee(_Tee):
 
 class AsyncTee(_Tee):
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        call, inner = self._call, aiter(self._inner)
+        call, pieces, rivals, room = self._call, self._pieces, self._call.ticket.rivals, MAX_PAYLOAD
+        inner = aiter(self._inner)
         try:
             call.ticket.expect()
             async for data in inner:
-                call.piece(data)
+                if (room := room - len(data)) < 0:
+                    call.cut = True
+                else:
+                    pieces.append(data)
+                    if rivals:
+                        call.ticket.piece(len(pieces))
                 yield data
-                call.ticket.expect()
+                if rivals:
+                    call.ticket.expect()
             await self._inner.aclose()  # now, so that nothing waits between the step's end and the agent
         except BaseException as error:
             call.end(error)

@@ -8,7 +8,7 @@ from itertools import count
 from pramana import context
 from pramana.context import current
 from pramana.privacy.remembered import Remembered
-from pramana.privacy.spellings import SHORTEST_CREDENTIAL, Forms, encodings, spellings
+from pramana.privacy.spellings import SHORTEST_CREDENTIAL, Forms, encodings, present, spellings
 from pramana.privacy.variables import Variables
 
 CREDENTIAL = "[[credential]]"
@@ -50,12 +50,9 @@ class Placeholders:
         """The very same object if it holds no secret."""
         variables, remembered = self._current_variables(), self._remembered
         forms = variables.forms
-        found: Forms = {}
         if (place := current.get()) and place.run.credentials:
             forms = place.run.credentials | forms
-        for form in forms:
-            if data.rfind(form) >= 0:  # the quickest search: `in` first tries to read the form as an integer
-                found[form] = forms[form]
+        found = present(forms, data)
         if remembered.secrets:
             with self.lock:
                 found = remembered.found_in(data) | found

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from weakref import ref
 
 from pramana.context import Run
-from pramana.privacy.spellings import Forms
+from pramana.privacy.spellings import Forms, present
 
 MOST_SECRETS = 4096  # past this, those that have gone unseen the longest are forgotten
 KEPT_BY_A_RUN = 1024  # but not the first of a run that is still going, such as the keys that a process starts with
@@ -59,11 +59,8 @@ class Remembered:
         return data
 
     def _seen(self, forms: Forms, data: bytes) -> Forms:
-        found = {}
-        for form in forms:
-            if data.rfind(form) >= 0:
-                found[form] = forms[form]
-                self.secrets.move_to_end(self._keys[form])
+        for form in (found := present(forms, data)):
+            self.secrets.move_to_end(self._keys[form])
         return found
 
     def _make_room(self) -> None:

@@ -17,6 +17,14 @@ def spellings(text: str) -> list[bytes]:
     return list(dict.fromkeys((once, orjson.dumps(once.decode())[1:-1], bare, quote(bare, safe="").encode())))
 
 
+def present(forms: Forms, data: bytes) -> Forms:
+    found = {}
+    for form in forms:
+        if data.rfind(form) >= 0:  # the quickest search: `in` first tries to read the form as an integer
+            found[form] = forms[form]
+    return found
+
+
 def encodings(token: bytes) -> list[tuple[str, str]]:
     """How drawn bytes become text, each with what its placeholder says of that."""
     return [

@@ -23,7 +23,7 @@ _LABEL = re.compile(
 class Variables:
     def __init__(self) -> None:
         self.seen: dict[Any, Any] = {}  # the environment's raw table, as it last was
-        self.credentials: list[str] = []  # see `Record.credentials`
+        self.credentials: tuple[str, ...] = ()  # see `Record.credentials`
         self.masks_short = True
         self.aliases: dict[str, str] = {}
         # A variable that has been removed since is still a secret. Each is replaced whole, for threads that read it.
@@ -49,7 +49,7 @@ class Variables:
                     telling = bool(_PASSWORD_NAME.search(label) and _NO_WORD.fullmatch(secret))
                     short = {form: ShortSecret(form, placeholder, telling) for form in spellings(secret)} | short
         self.forms, self.short = self.forms | forms, self.short | short
-        groups = sorted({*self.credentials, *map(",".join, by_value.values())})
+        groups = tuple(sorted({*self.credentials, *map(",".join, by_value.values())}))
         self.credentials = self.credentials if groups == self.credentials else groups
         self.seen = seen
 

@@ -3,16 +3,22 @@
 from functools import lru_cache
 from typing import Any
 
-from pramana.seam import Opening
 from pramana_proto.reads import Site
 from pramana_proto.span import About
-from pramana_proto.words import NESTED_RUN, Event, Kind, Outcome
+from pramana_proto.words import NESTED_RUN, Event, Kind, Outcome, RunKind
 
 READS, OUTPUT = About(Event.READS), About(Event.OUTPUT)
 
 
-def opening(run: Opening, link: str, settings: dict[str, Any]) -> About:
-    return About(Event.OPEN, kind=run.kind, name=run.name, link=link, **settings, **_fields_of(run.site))
+@lru_cache(maxsize=256)
+def opening(process: About, kind: RunKind, name: str, link: str, site: Site) -> About:
+    """`process` has the fields of every opening record."""
+    return process.adding(kind=kind, name=name, link=link, **_fields_of(site))
+
+
+@lru_cache(maxsize=256)
+def with_credentials(about: About, credentials: tuple[str, ...]) -> About:
+    return about.adding(credentials=credentials)
 
 
 @lru_cache(maxsize=1024)

@@ -35,7 +35,7 @@ class Recording:
 
     def __init__(self, journal: Callable[[str], Journal], settings: dict[str, Any]) -> None:
         self.journal = journal
-        self.settings = settings  # fields of every opening record
+        self.about = About(Event.OPEN, **settings)
         self.prologue = Prologue()
         self.prelude = ""  # the process's own trace, if it has one: it holds the steps taken at start-up
 
@@ -170,8 +170,8 @@ class Recorder(Mode):
         if self._opening.completed:
             self._opening = self._opening.completed()
             self.twins.rename(self._opening.name)
-        opening = self._opening
-        first = about.opening(opening, opening.link or recording.prelude, recording.settings)
+        opening, link = self._opening, self._opening.link or recording.prelude
+        first = about.opening(recording.about, opening.kind, opening.name, link, opening.site)
         if opening.kind is RunKind.SCRIPT or self._run is context.process:
             recording.prelude = self.trace_id
         self.spans.open(journal, first, opening.input, self.twins.open())
@@ -239,25 +239,30 @@ class _Step(Ticket):
     _waited = True
 
     def __init__(self, recorder: Recorder, number: int, end: About, ids: tuple[str, str]) -> None:
-        self._recorder, self._lanes, self.number, self.end, self._ids = recorder, recorder.lanes, number, end, ids
+        self._recorder, self.rivals, self.number, self.end, self._ids = recorder, recorder.lanes, number, end, ids
         self._marks: list[int] = []
 
     def expect(self) -> None:
         # Whether the lane really gives way to others shows in whether the loop gets round to this callback.
-        if self._lanes and (loop := _get_running_loop()):
+        if self.rivals and (loop := _get_running_loop()):
             self._waited, self._probe = False, loop.call_soon(setattr, self, "_waited", True)
 
-    def piece(self) -> None:
-        self._marks.append(next(self._recorder.ticks) + self._pace() if self._lanes else 0)
+    def piece(self, number: int) -> None:
+        self._marks += [0] * (number - len(self._marks))
+        self._marks.append(next(self._recorder.ticks) + self._pace() if self.rivals else 0)
 
-    def finish(self, outcome: Outcome, output: Captured, tokens: tuple[int, int] | None = None, **fields: Any) -> None:
-        recorder, number = self._recorder, self.number
+    def finish(
+        self, outcome: Outcome, output: Captured, tokens: tuple[int, int] | None = None, pieces: int = 0, **fields: Any
+    ) -> None:
+        recorder, number, marks = self._recorder, self.number, self._marks
         try:
             with recorder.lock:
                 if recorder.unfinished.pop(number, None) is not None:
-                    self._marks.append(next(recorder.ticks) + (self._pace() if self._lanes or self._probe else 0))
+                    if pieces:
+                        marks += [0] * (pieces - len(marks))
+                    marks.append(next(recorder.ticks) + (self._pace() if self.rivals or self._probe else 0))
                     end = self.end if outcome is _RETURNED and not fields else about.end(self.end, outcome, **fields)
-                    recorder.spans.emit(end, output, number, self._marks, self._ids, tokens)
+                    recorder.spans.emit(end, output, number, marks, self._ids, tokens)
                     if recorder.twins.steps:
                         recorder.twins.finish(number, outcome, fields.get("detail", ""), tokens)
         except Exception as error:
@@ -267,7 +272,7 @@ class _Step(Ticket):
         if self._probe:
             self._probe.cancel()
         waited, self._waited, self._probe = self._waited, True, None
-        return _pace_of_race() if waited and self._lanes else Pace.AT_ONCE
+        return _pace_of_race() if waited and self.rivals else Pace.AT_ONCE
 
 
 class _Wait(Wait):

@@ -5,6 +5,7 @@ from time import time_ns
 from typing import Protocol
 
 from pramana.privacy.placeholders import secrets
+from pramana.recording.about import with_credentials
 from pramana.recording.held import Held
 from pramana.seam import Captured
 from pramana_proto.signals import let_through
@@ -34,13 +35,13 @@ class RunSpans:
         self.held: Held | None = Held()
         self.chain: Chain | None = None
         self.closed = False
-        self._credentials: list[str] = []
+        self._credentials: tuple[str, ...] = ()
 
     def open(self, journal: Journal, about: About, given: Captured, ids: tuple[str, str]) -> None:
         held, self.held, self._journal = self.held, None, journal
         assert held is not None
         self._credentials = secrets.variables.credentials
-        about = about.adding(credentials=self._credentials)
+        about = with_credentials(about, self._credentials)
         journal.write(DecisionSpan(self.trace_id, about, self._started, given.data, 0, (), ids, None, given.redacted))
         self.chain = journal.chain(self.trace_id)
         for span in held:
@@ -68,7 +69,7 @@ class RunSpans:
             return
         if secrets.variables.credentials is not self._credentials:
             self._credentials = secrets.variables.credentials
-            span.about = about.adding(credentials=self._credentials)
+            span.about = with_credentials(about, self._credentials)
         try:
             self._journal.write(span)
         except Exception as error:

@@ -92,7 +92,7 @@ class Entered(_Recorded):
 
     def __init__(self, replay: "Replay", expected: Expected, call: Call) -> None:
         super().__init__(replay, expected, call)
-        self._pieces, self._has_taken = 0, False
+        self._has_taken = False
         # Messages go and come in their recorded order. A receive waits here, so that it takes the right one.
         self._gate = 0 if call.kind is not Kind.MESSAGE else expected.begins if call.name == "send" else self._marks[-1]
         if self._gate != expected.begins:
@@ -107,10 +107,9 @@ class Entered(_Recorded):
         self._replay.turns.passed(self._expected.takes)
         await self._await_turn(self._gate)
 
-    def piece(self) -> None:
-        self._pieces += 1
-        if self._pieces < len(self._marks):
-            self._replay.turns.passed(self._marks[self._pieces - 1])
+    def piece(self, number: int) -> None:
+        if number < len(self._marks) - 1:
+            self._replay.turns.passed(self._marks[number])
 
     def finish(self, outcome: Outcome, output: Captured, **fields: Any) -> None:
         if self._has_taken:
