@@ -16,7 +16,7 @@ class Worker:
     def __init__(self, recorder, folder, launcher=(), **settings):
         self.folder = folder
         folder.mkdir(exist_ok=True)
-        programs = tools("bench" if recorder in ("Pramana", "bare") else "peer-record")
+        programs = tools("bench" if recorder.startswith(("Pramana", "bare")) else "peer-record")
         before = [programs / "pramana", *launcher, "--"] if launcher else []
         # A named pipe, since a replay has no standard input.
         os.mkfifo(jobs := folder / f"jobs-{os.urandom(4).hex()}")

@@ -40,6 +40,17 @@ class Pramana(Bare):
         assert self._flush()
 
 
+class PramanaTraced(Pramana):
+    """In an application that has a tracer provider, which gets a content-free span for each step."""
+
+    def __init__(self):
+        from opentelemetry import trace
+        from opentelemetry.sdk.trace import TracerProvider
+
+        trace.set_tracer_provider(TracerProvider())
+        super().__init__()
+
+
 class Vcrpy(Bare):
     def conversation(self):
         import vcr
@@ -117,6 +128,7 @@ class OpenTelemetry(Bare):
 RECORDERS = {
     "bare": Bare,
     "Pramana": Pramana,
+    "Pramana, traced": PramanaTraced,
     "vcrpy": Vcrpy,
     "determs": Determs,
     "cassetter": Cassetter,

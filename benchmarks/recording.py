@@ -16,7 +16,7 @@ from pramana_exporter.store import Filter, open_store
 
 EVERYONE = tuple(RECORDERS)
 OURS = ("bare", "Pramana")
-WITH_TOOLS = (*OURS, "pramana-sdk")
+WITH_TOOLS = (*OURS, "Pramana, traced", "pramana-sdk")
 ROUNDS = 5  # each with new processes
 PAUSE = 0.25
 # What one run does, who does it, and how many runs come before the flush.

@@ -1,6 +1,6 @@
 """Chains decision spans and writes them to the spool, in the agent's own process and before the agent goes on."""
 
-from collections import deque
+from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -43,7 +43,7 @@ class Journal:
         self._lock = thread.RLock()
         self._queue: deque[DecisionSpan] = deque()
         self._busy = False
-        self._chains: dict[str, ChainWriter] = {}
+        self._chains: dict[str, ChainWriter] = defaultdict(ChainWriter)
         self._losses: dict[str, _Loss] = {}
         self._cause = ""  # of the latest loss
         self._spool = Spool(self._settings.spool, remote=self._settings.is_remote)
@@ -64,7 +64,7 @@ class Journal:
                 self._busy = True
                 while queue:
                     trace_id = (span := queue[0]).trace_id
-                    chain = self._chains.get(trace_id) or self._chains.setdefault(trace_id, ChainWriter())
+                    chain = self._chains[trace_id]
                     if (self._losses and not self._settle(trace_id)) or not self._append(chain, span):
                         self._lose(chain, span)
                         kept = False

@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from pramana import shells
 from pramana.call_site import printable
 from pramana.context import Place, current, here
@@ -24,7 +26,7 @@ class agent:
         stack = ExitStack()
         if place := here():
             stack.callback(current.set, current.get())
-            current.set(place._replace(agent=self.name))
+            current.set(replace(place, agent=self.name))
             stack.enter_context(place.run.mode.agent(self.name))
         _entered.set((*_entered.get(), stack))
 
@@ -42,7 +44,7 @@ class agent:
 
     def __call__(self, function: F) -> F:
         def begin(*_: object) -> Watch | None:
-            return (place := here()) and _Acting(place._replace(agent=self.name))
+            return _Acting(replace(place, agent=self.name)) if (place := here()) else None
 
         async def abegin(*_: object) -> Watch | None:
             return begin()

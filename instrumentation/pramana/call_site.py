@@ -107,7 +107,7 @@ def step_site(frame: FrameType | None, lane: Lane) -> Site:
     return lane.site
 
 
-def read_site(frame: FrameType | None, *, ids: bool = False) -> Site | None:
+def read_site(frame: FrameType | None, ids: bool = False) -> Site | None:
     """Where application code reads, itself or through helpers. With `ids`, where a supported framework does too."""
     while frame is not None:
         role = roles.get(code := id(frame.f_code)) or role_of(frame)

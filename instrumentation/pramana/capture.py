@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 from msgspec.structs import replace
 
-from pramana.context import hidden
+from pramana.context import Hidden
 from pramana.privacy.placeholders import secrets
 from pramana.privacy.reassembly import is_stream, rewrite_stream
 from pramana.privacy.redaction import Redactor
@@ -129,7 +129,7 @@ def _mask_json(data: Any) -> Any:
 def _redact(work: Callable[[Redactor], Any]) -> Any:
     assert redactor is not None
     try:
-        with hidden():
+        with Hidden():
             return work(redactor)
     except Exception as error:
         let_through(error)

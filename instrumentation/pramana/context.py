@@ -2,11 +2,11 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple
 from zlib import crc32
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pramana.seam import Call, Captured, Driver, Mode, Opening, Wait
 from pramana_proto.reads import Site
@@ -84,7 +84,7 @@ class Run:
         return self._after if self._after and not self._after.ended else None
 
 
-class Place(NamedTuple):
+class Place(Struct, frozen=True, eq=False):
     run: Run
     lane: Lane
     agent: str = ""
@@ -121,28 +121,29 @@ def here() -> Place | None:
         place = process.place
     # A context that is copied from one executor's work to the next still has the lane that it was first copied in.
     if (own := work_item.lane) and place.lane is not own and place.lane.lineage[-1] in own.lineage:
-        place = place._replace(lane=own)
+        place = replace(place, lane=own)
     if not place.run.ended:
         return place
     if run := place.run.successor():
         return Place(run, place.lane, place.agent)
-    return None if process is None or process.ended else process.place._replace(agent=place.agent)
+    return None if process is None or process.ended else replace(process.place, agent=place.agent)
 
 
-@contextmanager
-def hidden() -> Iterator[None]:
-    """For code of the user's that only Pramana calls: what it reads or prints is no decision of the agent's."""
-    place = here()
-    token = current.set(place and place._replace(hidden=True))
-    try:
-        yield
-    finally:
-        current.reset(token)
+class Hidden:
+    """Around code of the user's that only Pramana calls: what it reads or prints is no decision of the agent's."""
+
+    def __enter__(self) -> None:
+        place = here()
+        self._token = current.set(place and replace(place, hidden=True))
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool | None:
+        current.reset(self._token)
+        return None
 
 
 def inside(call: Call, step: int) -> Place:
-    run, lane, agent, _, _, is_hidden = call.place
-    return tuple.__new__(Place, (run, lane, agent, step, call.name, is_hidden or not call.enter))
+    outer = call.place
+    return Place(outer.run, outer.lane, outer.agent, step, call.name, outer.hidden or not call.enter)
 
 
 def trace_id() -> str | None:

@@ -13,9 +13,9 @@ from pramana.seam import Mode, Source
 from pramana_proto.reads import Site
 
 
-def reader(frame: FrameType | None, *, ids: bool = False) -> tuple[Mode, Lane, Site] | None:
+def reader(frame: FrameType | None, ids: bool = False) -> tuple[Mode, Lane, Site] | None:
     """Who decides a read made from this frame. None lets it pass: a library's own, or one inside a recorded call."""
-    site = read_site(frame, ids=ids)
+    site = read_site(frame, ids)
     if site is None or (place := here()) is None:
         return None
     if being_imported and is_importing(frame):
@@ -31,7 +31,7 @@ def recorded(source: Source, name: str, *, ids: bool = False) -> Callable[[Any],
             frame = sys._getframe().f_back
             # Event loops and HTTP clients read clocks all the time, so they are let through first.
             role = frame and roles.get(id(frame.f_code))
-            if role is ASYNCIO or role is LIBRARY or (found := reader(frame, ids=ids)) is None:
+            if role is ASYNCIO or role is LIBRARY or (found := reader(frame, ids)) is None:
                 return original(*args, **kwargs)
             mode, lane, site = found
             return mode.read(source, name, lane, site, partial(original, **kwargs) if kwargs else original, *args)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from inspect import unwrap
 from typing import Any, TypeVar, overload
 
+from msgspec.structs import replace
+
 from pramana import shells
 from pramana.arguments import Parameters
 from pramana.call_site import claim, site_of
@@ -25,7 +27,7 @@ class Running(Watch):
 
     def __init__(self, opening: Opening, agent: str = "") -> None:
         self.run = Run(opening)
-        self.place = self.run.place._replace(agent=agent)
+        self.place = replace(self.run.place, agent=agent)
         self._snapshot = Snapshot()
         self._result: dict[str, Any] = {}
 

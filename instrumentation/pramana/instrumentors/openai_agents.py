@@ -6,6 +6,8 @@ from functools import partial, wraps
 from types import ModuleType
 from typing import Any
 
+from msgspec.structs import replace
+
 from pramana import messages, shells
 from pramana.call_site import printable
 from pramana.context import here
@@ -37,7 +39,7 @@ def _as_agent(name: str) -> Watch | None:
     if (place := here()) is None:
         return None
     watch = Watch()
-    watch.place = place._replace(agent=printable(name))
+    watch.place = replace(place, agent=printable(name))
     return watch
 
 

@@ -9,6 +9,8 @@ from types import FrameType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from msgspec.structs import replace
+
 from pramana.call_site import ASYNCIO, LOOP, asyncio_site, helper, printable, role_of, step_site
 from pramana.context import Lane, Place, current, here
 from pramana.instrumentors.base import Instrumentor
@@ -24,7 +26,7 @@ def spawn(place: Place, work: Any, frame: FrameType | None, *, direct: bool) -> 
         work = work.args[0] if work.args and getattr(work.func, "__name__", "") == "run" else work.func
     name = printable(str(getattr(work, "__name__", type(work).__name__)))
     name = f"{name}@{place.step}" if place.hidden else name
-    return place._replace(lane=place.lane.spawn(name, step_site(frame, place.lane), direct=direct))
+    return replace(place, lane=place.lane.spawn(name, step_site(frame, place.lane), direct=direct))
 
 
 def _waiting_caller(frame: FrameType | None) -> FrameType | None:

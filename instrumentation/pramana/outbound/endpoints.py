@@ -2,8 +2,9 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+from msgspec import Struct
 
 from pramana.call_site import printable
 from pramana.outbound.headers import Kept
@@ -51,7 +52,7 @@ _MODEL_IN_PATH = re.compile(r"/(?:deployments|models?)/([^/]+?)(?:/|:[a-z]+[A-Z]
 _ID_IN_PATH = re.compile(r"/[^/]*(?:\d[^/]{5}|[^/]{5}\d|[-_][^/]{12})[^/]*")
 
 
-class Target(NamedTuple):
+class Target(Struct, frozen=True):
     """All that a request's method, URL and headers say."""
 
     url: str  # without credentials

@@ -9,7 +9,7 @@ from os import urandom
 from typing import Any
 
 from opentelemetry import trace
-from opentelemetry.trace import Span, Tracer
+from opentelemetry.trace import INVALID_SPAN, Span, Tracer
 
 from pramana_proto import attributes as a
 
@@ -54,6 +54,8 @@ def tracer() -> Tracer:
 
 
 def is_model_span(span: Span) -> bool:
+    if span is INVALID_SPAN:
+        return False
     attributes = getattr(span, "attributes", None) or {}
     if attributes.get(a.OPERATION) in _MODEL_OPERATIONS or _inference_kind(span) in ("LLM", "EMBEDDING"):
         return True
@@ -63,6 +65,8 @@ def is_model_span(span: Span) -> bool:
 
 
 def is_tool_span(span: Span, name: str) -> bool:
+    if span is INVALID_SPAN:
+        return False
     return _is_of(span, "execute_tool", name) or (_inference_kind(span) == "TOOL" and _is_named(span, name))
 
 

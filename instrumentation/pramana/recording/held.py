@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from tempfile import TemporaryFile
 from typing import IO
 
+from msgspec import to_builtins
+from msgspec.structs import astuple
+
 from pramana_proto.limits import MIB
 from pramana_proto.span import About, DecisionSpan
 
@@ -33,7 +36,7 @@ class Held:
             end = self._file.tell()
             self._file.seek(0)
             while self._file.tell() < end:
-                for trace_id, event, fields, *rest in marshal.load(self._file):
+                for trace_id, (event, fields), *rest in marshal.load(self._file):
                     yield DecisionSpan(trace_id, About(event, **fields), *rest)
         yield from self._spans
 
@@ -46,7 +49,7 @@ class Held:
     def _spill(self) -> None:
         try:
             self._file = self._file or TemporaryFile(buffering=0)  # noqa: SIM115
-            marshal.dump(list(map(_plain, self._spans)), self._file)
+            marshal.dump(_plain(self._spans), self._file)
         except OSError as error:
             self._give_up(f"decisions before the first step could not be kept: {error.strerror}")
         self._spans, self._spilled = [], self._size // _IN_MEMORY
@@ -56,7 +59,7 @@ class Held:
         self.close()
 
 
-def _plain(span: DecisionSpan) -> tuple[object, ...]:
-    fields = {name: str(value) if isinstance(value, str) else value for name, value in span.about.fields.items()}
-    rest = span.time_ns, span.payload, span.step, span.marks, span.otel_ids, span.tokens, span.redacted
-    return span.trace_id, str(span.about.event), fields, *rest
+def _plain(spans: list[DecisionSpan]) -> list[tuple[object, ...]]:
+    """With no enums, which `marshal` refuses. It writes what many spans share only once."""
+    shared = {about: to_builtins((about.event, about.fields)) for about in {span.about for span in spans}}
+    return [(trace_id, shared[about], *rest) for trace_id, about, *rest in map(astuple, spans)]

@@ -67,7 +67,7 @@ class Recorder(Mode):
                 self.failed(error)
 
     def begin(self, call: Call) -> Ticket:
-        spans, (_, lane, agent, parent, _, hidden) = self.spans, call.place
+        spans, place, lane = self.spans, call.place, call.place.lane
         try:
             with self.lock:
                 if spans.closed:
@@ -79,12 +79,12 @@ class Recorder(Mode):
                     return Ticket()
                 if self._reads:
                     self._flush_reads()
-                if not hidden:
+                if not place.hidden:
                     lane.epoch += 1
                     lane.active = True
                 start, end = about.step(
-                    call.kind, call.name, call.form, lane.id, agent, call.model, call.provider, call.peer,
-                    call.site, parent, call.read_only, call.enter, call.nested_run,
+                    call.kind, call.name, call.form, lane.id, place.agent, call.model, call.provider, call.peer,
+                    call.site, place.step, call.read_only, call.enter, call.nested_run,
                 )  # fmt: skip
                 ids = self.twins.begin(call, number) if spans.held is None else NO_IDS
                 step = self.unfinished[number] = _Step(self, number, end, ids)

@@ -25,7 +25,7 @@ from opentelemetry.trace import (
 )
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from pramana.context import Place, here, hidden
+from pramana.context import Hidden, Place, current, here
 from pramana.recording import app_tracing
 from pramana.recording.run_spans import Chain
 from pramana.seam import Call, Opening
@@ -45,23 +45,26 @@ class _Twin(Struct, eq=False):
     outer: "_Twin | None"
     started: int = field(default_factory=time_ns)
     kind: SpanKind = SpanKind.INTERNAL
-    span: Span | None = None  # made when first needed, so that a run or agent that takes no step shows nothing
+    span: Span = INVALID_SPAN
+    made: SpanContext | None = None  # when first needed, so that a run or agent that takes no step shows nothing
 
     def context(self) -> SpanContext:
-        if self.span is None:
-            self.span = INVALID_SPAN
-            parent = _parent(self.under, self.outer)
+        if self.made is None:
+            self.made, parent = INVALID_SPAN_CONTEXT, _parent(self.under, self.outer)
             inside = set_span_in_context(NonRecordingSpan(parent), None if parent.is_valid else Context())
-            with _aside():
+            with _Aside():
                 start = app_tracing.tracer().start_span
                 self.span = start(self.name, inside, self.kind, self.attributes, start_time=self.started)
-        return self.span.get_span_context()
+                self.made = self.span.get_span_context()
+        return self.made
 
     def end(self, error: str = "", attributes: dict[str, Any] | None = None) -> None:
-        if self.span is not None and self.span.is_recording():
-            with _aside():
-                self.span.set_attributes((attributes or {}) | ({"error.type": error} if error else {}))
+        if self.span.is_recording():
+            with _Aside():
+                if attributes:
+                    self.span.set_attributes(attributes)
                 if error:
+                    self.span.set_attribute("error.type", error)
                     self.span.set_status(StatusCode.ERROR)  # with no description, which would be the exception's text
                 self.span.end()
 
@@ -104,10 +107,10 @@ class Twins:
         if app_tracing.provider():
             _open[self._trace_id] = self
             if run.context().is_valid and self._opening.kind is RunKind.SCRIPT:
-                with _aside():
+                with _Aside():
                     app_tracing.before_shutdown(lambda: self.close(Outcome.RETURNED, ""))
         else:
-            run.span = INVALID_SPAN
+            run.made = INVALID_SPAN_CONTEXT
         self._ids = _ids(run.context()) or _ids(run.under) or (urandom(16).hex(), "")
         return self._ids
 
@@ -137,7 +140,7 @@ class Twins:
     def finish(self, number: int, outcome: Outcome, detail: str, tokens: tuple[int, int] | None) -> None:
         """`detail` is the type of an exception, or an HTTP status."""
         if twin := self.steps.pop(number, None):
-            usage = {key: count for key, count in zip(_USAGE, tokens or (), strict=False) if count}
+            usage = tokens and {key: count for key, count in zip(_USAGE, tokens, strict=True) if count}
             twin.end(detail if outcome is Outcome.RAISED or detail.isdigit() else "", usage)
 
     @contextmanager
@@ -185,15 +188,16 @@ def _parent(under: SpanContext, outer: _Twin | None) -> SpanContext:
 
 
 def _ids(span: SpanContext) -> tuple[str, str] | None:
-    return (f"{span.trace_id:032x}", f"{span.span_id:016x}") if span.is_valid else None
+    return (span.trace_id.to_bytes(16).hex(), span.span_id.to_bytes(8).hex()) if span.is_valid else None
 
 
-@contextmanager
-def _aside() -> Iterator[None]:
+class _Aside(Hidden):
     """A replay makes no twins, so what the application's processors read, print or raise for one is not the run's."""
-    try:
-        with hidden():
-            yield
-    except Exception as error:
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        current.reset(self._token)
+        if not isinstance(error, Exception):
+            return False
         let_through(error)
         warn_once(f"the application's tracing raised {type(error).__name__} on one of Pramana's spans")
+        return True

@@ -9,6 +9,8 @@ from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
+from msgspec.structs import replace
+
 from pramana.context import Place, current
 from pramana.seam import Call
 from pramana_replayer.compare.live.sandbox import SENDING
@@ -87,7 +89,7 @@ def _plain_loop() -> asyncio.AbstractEventLoop:
 @contextmanager
 def _inside(place: Place) -> Iterator[None]:
     """Hidden, so that nothing in here counts as the agent's decision."""
-    outer, inside = current.get(), place._replace(hidden=True, tool=SENDING)
+    outer, inside = current.get(), replace(place, hidden=True, tool=SENDING)
     current.set(inside)
     try:
         yield
