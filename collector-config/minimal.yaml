@@ -16,6 +16,7 @@ exporters:
     endpoint: ${env:PRAMANA_RECEIVER_GRPC:-http://127.0.0.1:14317}
     tls:
       insecure: true # an https:// endpoint still uses TLS
+      ca_file: ${env:PRAMANA_CERTIFICATE:-}
     headers:
       authorization: Bearer ${env:PRAMANA_TOKEN:-none}
     timeout: 25s

@@ -36,6 +36,8 @@ processors:
 exporters:
   otlp_http/pramana:
     endpoint: ${env:PRAMANA_RECEIVER_HTTP:-http://127.0.0.1:14318}
+    tls:
+      ca_file: ${env:PRAMANA_CERTIFICATE:-}
     headers:
       authorization: Bearer ${env:PRAMANA_TOKEN:-none}
       # The Collector throws spans away on a 401 or 404. With this, the receiver answers 503, and they stay queued.

@@ -9,7 +9,7 @@ import pytest
 from pramana_exporter.destination import open_destination
 from pramana_exporter.otlp.transport import RefusedError
 from pramana_proto.errors import UnavailableError
-from support.pipeline import TOKEN, Collector, Jaeger, Receiver, among_neighbours, get
+from support.pipeline import TOKEN, Collector, Jaeger, Receiver, among_neighbours, get, make_certificate
 from support.servers import eventually
 from support.traces import TraceBuilder, refunds
 
@@ -137,6 +137,17 @@ def test_a_queue_keeps_what_it_acknowledged_while_its_token_is_stale(project, re
         eventually(lambda: receiver.status(trace.id) == ("complete", "complete"), patience=30)
         send(collector, project, unclosed.entries)
         eventually(lambda: receiver.status(unclosed.id) == ("incomplete", "incomplete"), patience=30)
+
+
+@pytest.mark.parametrize("config", ["minimal.yaml", "with-backend.yaml"])
+def test_a_receiver_with_a_private_certificate(project, config):
+    make_certificate(project.path)
+    project.env["PRAMANA_CERTIFICATE"] = "tls.crt"
+    with Receiver(project, project.path / "store", "--tls-cert", "tls.crt", "--tls-key", "tls.key") as receiver:
+        receiver.scheme = "https"
+        with Collector(project, config, receiver, receiver) as collector:
+            send(collector, project, (trace := refunds()).entries)
+            eventually(lambda: receiver.status(trace.id) == ("complete", "complete"))
 
 
 def test_without_a_queue_a_stale_token_leaves_the_spans_with_the_agent(project, receiver):

@@ -1,9 +1,7 @@
 """`pramana serve`, as senders meet it."""
 
 import base64
-import datetime
 import gzip
-import ipaddress
 import json
 import signal
 import socket
@@ -12,9 +10,8 @@ from contextlib import closing
 
 import grpc
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ed25519
 from google.protobuf import json_format
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceRequest,
@@ -26,7 +23,7 @@ from pramana_exporter.otlp.spans import SpanWriter
 from pramana_exporter.receiver.server import Address
 from pramana_proto.errors import UnavailableError
 from pramana_proto.limits import MIB
-from support.pipeline import PROTOCOLS, TOKEN, Receiver, get, request
+from support.pipeline import PROTOCOLS, TOKEN, Receiver, get, make_certificate, request
 from support.project import Project
 from support.servers import eventually, free_port, listening
 from support.traces import refunds
@@ -184,19 +181,6 @@ def test_a_dead_database_gives_answers_that_senders_retry(project, postgres, pos
             postgres.start()
         assert (call(receiver, body), get(f"{receiver.url()}/healthz").status_code) == ("OK", 200)
         assert receiver.status(trace.id) == COMPLETE
-
-
-def make_certificate(folder):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-    name, day = x509.Name.from_rfc4514_string("CN=receiver"), datetime.timedelta(days=1)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    builder = builder.add_extension(
-        x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False
-    )
-    (folder / "tls.crt").write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(PEM))
-    (folder / "tls.key").write_bytes(
-        key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
 
 
 def test_tls_a_token_file_and_published_keys(project):

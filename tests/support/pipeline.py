@@ -1,10 +1,15 @@
 """The real receiver, Collector and Jaeger, and a front door to each."""
 
+import datetime
+import ipaddress
 import json
 import os
 from contextlib import suppress
 
 import httpx2
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from pramana_exporter.settings import Settings
 from pramana_exporter.store import Filter, open_store
@@ -12,6 +17,19 @@ from support.servers import ROOT, Server, eventually, free_port, tool
 
 TOKEN = "token-5d41402abc4b2a76"
 PROTOCOLS = ["grpc", "http/protobuf"]
+
+
+def make_certificate(folder):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
+    name, day = x509.Name.from_rfc4514_string("CN=receiver"), datetime.timedelta(days=1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    builder = builder.add_extension(
+        x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False
+    )
+    (folder / "tls.crt").write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM))
+    (folder / "tls.key").write_bytes(
+        key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
 
 
 class OtlpServer(Server):
