@@ -38,5 +38,5 @@ def _decision(span: ReadableSpan) -> DecisionSpan | None:
         return None
     trace_id, payload = str(attributes.pop(TRACE_ID)), attributes.get(PAYLOAD)
     about = About(**{FIELDS[name]: value for name, value in attributes.items() if name in FIELDS})  # type: ignore[arg-type]
-    # Older SDKs turn an attribute's bytes into text.
+    # SDKs as old as 1.43 turn an attribute's bytes into text.
     return DecisionSpan(trace_id, about, span.end_time or 0, payload.encode() if isinstance(payload, str) else payload)  # type: ignore[arg-type]

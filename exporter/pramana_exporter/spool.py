@@ -24,7 +24,7 @@ from pramana_proto.limits import MAX_ENTRY, MIB
 MAGIC = b"pramana-spool 1\n"
 SPOOL_LIMIT = 4096 * MIB  # of undelivered entries in one folder
 FILE_SIZE = 4 * MIB
-BATCH_SIZE = MIB
+BATCH_SIZE = MIB  # unless more memory may be used than an agent would like
 # Only `pramana flush` gives a local store what was meant for an endpoint or PostgreSQL, or the other way round.
 LOCAL, REMOTE, ANY = ".local.spool", ".remote.spool", ".spool"
 REFUSED = "refused"  # a folder inside the spool
@@ -92,16 +92,16 @@ class SpoolFile:
             raise
         self.size += size
 
-    def deliver(self, deliver: Deliver) -> int:
+    def deliver(self, deliver: Deliver, batch_size: int = BATCH_SIZE) -> int:
         """Hand over, in batches, what is written and not yet delivered. Returns how many entries that was."""
         count = 0
-        for batch, end in self.batches():
+        for batch, end in self.batches(batch_size):
             if batch:
                 deliver(list(batch.values()))
             self.delivered, count = end, count + len(batch)
         return count
 
-    def batches(self) -> Iterator[tuple[dict[int, bytes], int]]:
+    def batches(self, batch_size: int = BATCH_SIZE) -> Iterator[tuple[dict[int, bytes], int]]:
         """The undelivered entries by their offsets, and where each batch ends."""
         at, size = self.delivered, self.size
         if at >= size:
@@ -120,7 +120,7 @@ class SpoolFile:
                 raise FormatTooNewError(f"{self.path} was written by a newer release: upgrade pramana-otel")
             while at < size:
                 file.seek(at)
-                data = file.read(size - at if size - at < 1.5 * BATCH_SIZE else BATCH_SIZE)  # leave no scrap
+                data = file.read(size - at if size - at < 1.5 * batch_size else batch_size)  # leave no scrap
                 if len(data) >= _FRAME.size and (length := _FRAME.unpack_from(data)[0]) <= MAX_ENTRY:
                     data += file.read(max(min(size - at, _FRAME.size + length) - len(data), 0))
                 batch, used = _entries_in(data, at)
@@ -221,13 +221,13 @@ def backlog(folder: Path, suffix: str = ANY) -> int:
     return sum(file.size for file in _files(folder, suffix))
 
 
-def deliver_left_behind(folder: Path, deliver: Deliver, suffix: str = ANY) -> int:
+def deliver_left_behind(folder: Path, deliver: Deliver, suffix: str = ANY, batch_size: int = BATCH_SIZE) -> int:
     """Deliver and remove the files of processes that have ended. Returns how many entries they held."""
     count = 0
     for found in _files(folder, suffix):
         if file := SpoolFile.adopt(found.path):
             try:
-                count += file.deliver(deliver)
+                count += file.deliver(deliver, batch_size)
             except BaseException:
                 file.give_up()
                 raise

@@ -74,7 +74,7 @@ def role_of(frame: FrameType) -> Role:
 
 def claim(module: dict[str, Any]) -> None:
     """A module that uses Pramana's API is the application's, even if it is installed like a library."""
-    if not origin.is_application(module) and origin.claim(origin.module_name(module).partition(".")[0]):
+    if not origin.is_application(module) and origin.claim(origin.package_of(origin.module_name(module))):
         forget()
 
 
@@ -183,7 +183,7 @@ def _classify(code: CodeType, module: dict[str, Any]) -> Role:
     if code in _our_helpers:
         return HELPER
     name = str(module.get("__name__", ""))
-    package = name.partition(".")[0]
+    package = origin.package_of(name)
     if package in ("asyncio", "uvloop"):
         return LOOP if code.co_qualname in _LOOP_FUNCTIONS else ASYNCIO
     if package in ("logging", "structlog", "loguru"):

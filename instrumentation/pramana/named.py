@@ -25,10 +25,18 @@ from pramana_proto.warning import warn_once
 Decorator = Callable[[Any], Any]
 
 
+def listed(text: str) -> dict[str, str]:
+    """Each item of a variable, with its module. That is empty if the item is not module:function."""
+    found = {}
+    for item in re.findall(r"[^\s,;]+", re.sub(r"\s*:\s*", ":", text)):
+        place = item.partition(":")[0] if re.fullmatch(r"[\w./-]+:[\w.]+", item) else ""
+        found[item] = place.removesuffix(".py").replace("/", ".").removeprefix("..")
+    return found
+
+
 class _Named:
-    def __init__(self, variable: str, text: str, decorate: Decorator) -> None:
-        module, _, self.attribute = text.rpartition(":")
-        self.module = module.removesuffix(".py").replace("/", ".").removeprefix("..")
+    def __init__(self, variable: str, text: str, module: str, decorate: Decorator) -> None:
+        self.module, self.attribute = module, text.partition(":")[2]
         self.label, self.decorate, self.done = f"{variable} names {text}", decorate, False
 
     def wrap_in(self, module: ModuleType) -> bool:
@@ -62,9 +70,9 @@ def apply(tools: str, runs: str) -> None:
 
 def _parse(variable: str, text: str, decorate: Decorator) -> list[_Named]:
     found = []
-    for item in re.sub(r"\s*:\s*", ":", text).replace(",", " ").replace(";", " ").split():
-        if re.fullmatch(r"[\w./-]+:[\w.]+", item):
-            found.append(_Named(variable, item, decorate))
+    for item, module in listed(text).items():
+        if module:
+            found.append(_Named(variable, item, module, decorate))
         else:
             warn_once(f"{variable} has {item!r}, which is not module:function, so it is not recorded")
     return found

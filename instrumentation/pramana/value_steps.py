@@ -3,6 +3,8 @@
 from collections.abc import AsyncGenerator, Generator
 from typing import Any
 
+import orjson
+
 from pramana.capture import Snapshot, served_tree
 from pramana.context import inside
 from pramana.seam import Call, Ticket
@@ -51,9 +53,17 @@ class Performed(Watch):
     def _finish(self, outcome: Outcome) -> None:
         snapshot, output = self._snapshot, self._output
         for name, value in self._arguments.items():
-            if type(value) not in SCALARS and (after := snapshot.take(value)) != self._before.get(name):
+            if type(value) not in SCALARS and _differ(after := snapshot.take(value), self._before.get(name)):
                 output.setdefault("changed", {})[name] = after
         self._ticket.finish(outcome, snapshot.payload(output, parts=True), **self.fields)
+
+
+def _differ(one: Any, other: Any) -> bool:
+    """`!=` would miss a 20 that has become 20.0, and a dict that has been put in another order."""
+    try:
+        return orjson.dumps(one) != orjson.dumps(other)
+    except TypeError:  # too deep, which ends in a gap
+        return True
 
 
 class Answered:

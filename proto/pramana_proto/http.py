@@ -1,7 +1,9 @@
 """The `http` payload form: one line of JSON, then the body's own bytes (decompressed)."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
+from urllib.parse import unquote
 
 import orjson
 from msgspec import Struct, field
@@ -9,6 +11,8 @@ from msgspec import Struct, field
 from pramana_proto.errors import DamagedError
 
 T = TypeVar("T")
+# Azure, Bedrock and Vertex name the model in the path.
+MODEL_IN_PATH = re.compile(r"/(?:deployments|models?)/([^/?]+?)(?=/|:[a-zA-Z]+(?:\?|$))")
 
 
 class Request(Struct, frozen=True):
@@ -44,6 +48,11 @@ class Reply(Struct, frozen=True):
 def pack_reply(status: int, headers: dict[str, str], body: bytes, pieces: list[int], error: Any) -> bytes:
     head = {"status": status, "headers": headers, "pieces": pieces, "error": error}
     return orjson.dumps(head, option=orjson.OPT_APPEND_NEWLINE) + body
+
+
+def model_in_path(url: str) -> str:
+    found = MODEL_IN_PATH.search(url)
+    return unquote(found[1]) if found else ""
 
 
 def _unpack(form: Callable[..., T], payload: bytes) -> T:

@@ -7,14 +7,15 @@ from itertools import pairwise
 
 _HASH_SIZE = 32
 _PAIR = 2 * _HASH_SIZE
+_LEAF, _NODE = b"\x00", b"\x01"
 
 
 def leaf_hash(leaf: bytes) -> bytes:
-    return sha256(b"\x00" + leaf).digest()
+    return sha256(_LEAF + leaf).digest()
 
 
 def _node(left: bytes, right: bytes) -> bytes:
-    return sha256(b"\x01" + left + right).digest()
+    return sha256(_NODE + left + right).digest()
 
 
 class Tree:
@@ -32,7 +33,7 @@ class Tree:
         self.size = len(self._levels[0]) // _HASH_SIZE
         for below, level in pairwise(self._levels[: self.size.bit_length()]):
             for end in range(2 * len(level) + _PAIR, len(below) + 1, _PAIR):
-                level += sha256(b"\x01" + below[end - _PAIR : end]).digest()
+                level += sha256(_NODE + below[end - _PAIR : end]).digest()
 
     def root(self, size: int | None = None) -> bytes:
         size = self.size if size is None else size

@@ -22,7 +22,7 @@ def claim(package: str) -> bool:
 
 def is_application(namespace: Mapping[str, Any]) -> bool:
     """Whether the module with these globals is the user's own."""
-    package = module_name(namespace).partition(".")[0]
+    package = package_of(module_name(namespace))
     if package in OURS:
         return False
     file = namespace.get("__file__")
@@ -39,6 +39,10 @@ def module_name(namespace: Mapping[str, Any]) -> str:
     if _is_installed(file):
         return str(getattr(namespace.get("__spec__"), "name", name)) if name == "__main__" else name
     return _name_of_file(file)
+
+
+def package_of(module: str) -> str:
+    return module.partition(".")[0]
 
 
 def class_name(cls: type) -> str:

@@ -247,3 +247,36 @@ def test_streams_are_live_and_may_be_dropped_and_bodies_may_be_generators(projec
     assert (done.verdicts, done.stdout) == (["exact"], printed)
     project.edit("agent.py", "print(await anext(pieces))", "print(await anext(pieces)); await anext(pieces)")
     assert "read further" in project.replay(expect=1).stderr
+
+
+def test_a_stream_s_pieces_are_ordered_from_when_another_lane_begins(project):
+    project.write(
+        "agent.py",
+        """
+        import asyncio, httpx2, pramana
+
+        async def pieces():
+            for piece in (b"a", b"b", b"c", b"d", b"e"):
+                await asyncio.sleep(0)
+                yield piece
+
+        async def main():
+            transport = httpx2.MockTransport(lambda _: httpx2.Response(200, content=pieces()))
+            client = httpx2.AsyncClient(transport=transport)
+            async with client.stream("POST", "http://model/v1/chat/completions", json={"model": "m"}) as response:
+                async for piece in response.aiter_raw():
+                    print(piece)
+                    if piece == b"b":
+                        other = asyncio.create_task((done := asyncio.Event()).wait())
+                    elif piece == b"d":
+                        done.set()
+                        await other
+
+        asyncio.run(main())
+        """,
+    )
+    printed = project.record().stdout
+    [step] = project.trace().steps
+    assert [bool(mark) for mark in step.end.marks] == [False, False, False, True, True, False, True]
+    replayed = project.replay()
+    assert (replayed.verdicts, replayed.stdout) == (["exact"], printed)

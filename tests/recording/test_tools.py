@@ -129,8 +129,10 @@ def test_a_row_of_an_orm_is_told_by_its_plain_fields(project):
 
 
 OPAQUE = """
-import email.message, functools, io, re, sys, zoneinfo
-import httpx2, pramana
+import argparse, array, collections, email.message, functools, io, re, string, sys, urllib.request, zoneinfo
+from xml.etree.ElementTree import fromstring
+import httpx2, markupsafe, packaging.version, pramana
+from werkzeug.datastructures import MultiDict
 from google.protobuf.wrappers_pb2 import StringValue
 
 def by_price(row): ...
@@ -146,6 +148,8 @@ def mail(to):
 def use(given):
     if isinstance(given, email.message.Message):
         given.as_string()  # which gives it a random boundary
+    if isinstance(given, packaging.version.Version):
+        hash(given)  # which it then keeps
 @pramana.tool
 def render(into):
     into.write(b"report")
@@ -169,6 +173,19 @@ PAIRS = [
     (re.compile("a"), re.compile("a", re.I)),
     (httpx2.URL("https://example.com/a?api_key=kept-out-of-it"), httpx2.URL("https://example.com/b")),
     (zoneinfo.ZoneInfo("UTC"), zoneinfo.ZoneInfo("Asia/Tokyo")),
+    (collections.OrderedDict(a=1, b=2), collections.OrderedDict(b=2, a=1)),
+    (collections.UserDict(amount=20, SECRET_KEY="kept-out-of-it"), collections.UserDict(amount=2000)),
+    (collections.ChainMap({"amount": 20}), collections.ChainMap({"amount": 2000})),
+    (argparse.Namespace(amount=20, password="kept-out-of-it"), argparse.Namespace(amount=2000)),
+    (MultiDict([("to", "ann")]), MultiDict([("to", "ann"), ("to", "all")])),
+    (markupsafe.Markup("20"), markupsafe.Markup("2000")),
+    (packaging.version.Version("1.0"), packaging.version.Version("2.0")),
+    (memoryview(b"20"), memoryview(b"21")),
+    (array.array("i", [20]), array.array("i", [2000])),
+    (string.Template("$a"), string.Template("$b")),
+    (fromstring("<refund><sum>20</sum></refund>"), fromstring("<refund><sum>2000</sum></refund>")),
+    (httpx2.Headers({"x-plan": "a", "authorization": "kept-out-of-it"}), httpx2.Headers({"x-plan": "b"})),
+    (urllib.request.Request("https://example.com/a?key=kept-out-of-it"), urllib.request.Request("https://example.com")),
 ]
 if __name__ == "__main__":
     for number in range(len(PAIRS)):
@@ -181,8 +198,51 @@ def test_arguments_that_cannot_be_rebuilt_are_still_compared(project):
     project.record()
     assert b"kept-out-of-it" not in project.stored_bytes()
     same = project.replay("--all", "--entry", "agent:handle")
-    assert same.verdicts == ["exact"] * 11 and "use.given" not in same.stderr
-    assert project.replay("--all", "--", "python", "agent.py", "changed", expect=1).verdicts == ["diverged"] * 11
+    assert same.verdicts == ["exact"] * 24 and "use.given" not in same.stderr
+    assert project.replay("--all", "--", "python", "agent.py", "changed", expect=1).verdicts == ["diverged"] * 24
+
+
+def test_changes_that_are_easy_to_miss_are_made_again(project):
+    project.write(
+        "agent.py",
+        """
+        import argparse, collections, unittest.mock, flask.sessions, pramana
+        from werkzeug.datastructures import MultiDict
+
+        @pramana.tool
+        def tidy(order, ranks, state, queue, options, form, mock, session):
+            order["amount"], ranks["a"] = float(order["amount"]), ranks.pop("a")
+            state["seen"].append(len(queue)), queue.append(1), form.add("to", "all"), mock.send()
+            options.tries += 1
+
+        seen = []
+        given = [{"amount": 20}, {"a": 1, "b": 2}, collections.UserDict(seen=seen), collections.UserList()]
+        given += argparse.Namespace(tries=0, password="kept-out-of-it"), MultiDict(), unittest.mock.MagicMock()
+        given.append(flask.sessions.SecureCookieSession({"user": "kept-out-of-it"}))
+        tidy(*given), tidy(*given)
+        print(*given[:4], given[4].tries, len(given[4].password), given[5].getlist("to"), seen)
+        """,
+    )
+    printed = "{'amount': 20.0} {'b': 2, 'a': 1} {'seen': [0, 1]} [1, 1] 2 14 ['all', 'all'] [0, 1]\n"
+    assert project.record().stdout == printed and b"kept-out-of-it" not in project.stored_bytes()
+    replayed = project.replay()
+    assert (replayed.verdicts, replayed.stdout) == (["exact"], printed)
+
+
+def test_what_came_before_the_first_step_is_kept_also_from_the_disk(project):
+    project.write(
+        "agent.py",
+        """
+        import random, pramana
+        inner = pramana.run(lambda text: len(text))
+        print(sum(random.random() for _ in range(100_000)), [inner("x" * 500_000) for _ in range(5)])
+        pramana.tool(lambda: 1)()
+        """,
+    )
+    printed = project.record().stdout
+    [script] = project.traces("--name", "agent.py")
+    replayed = project.replay(script["id"])
+    assert (script["steps"], replayed.verdicts, replayed.stdout) == (6, ["exact"], printed)
 
 
 def test_a_trace_is_replayed_as_its_release_captured_it(project):

@@ -1,6 +1,6 @@
 """Erasing: the payloads and salts of a trace go, from every place that holds them, and its chain stays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -10,6 +10,8 @@ from pramana_exporter.store.traces import Filter, Store
 from pramana_proto.chain import parse, parse_all, without_payload
 from pramana_proto.errors import DamagedError
 from pramana_proto.words import Event, RunKind
+
+_ONE_SEGMENT = "WHERE trace_id = ? AND first = ?"
 
 
 def with_descendants(store: Store, ids: Sequence[str]) -> list[str]:
@@ -46,36 +48,27 @@ def _erase_from_outer_runs(store: Store, inner: str) -> None:
         row[0] for row in database.query("SELECT trace_id FROM labels WHERE kind = 'nested' AND value = ?", (inner,))
     ]
     for outer in lock(database, outer_ids) if outer_ids else ():
-        steps, where = set(), "WHERE trace_id = ? AND first = ?"
-        # Backwards, since it is the step's end that names the trace.
-        for (first,) in database.query(
-            "SELECT first FROM segments WHERE trace_id = ? ORDER BY first DESC", (outer.id,)
-        ):
-            [(data,)] = database.query(f"SELECT data FROM segments {where}", (outer.id, first))
+        steps = set()
+        for first, data in _segments_backwards(store, outer.id):  # it is the step's end that names the trace
             with suppress(DamagedError):
                 entries = store.packer.unpack(data)
                 records = [record for *_, record in parse_all(entries)]
                 steps |= {record.step for record in records if record.event == Event.END and record.link == inner}
                 kept = [without_payload(e) if r.step in steps else e for e, r in zip(entries, records, strict=True)]
                 if kept != entries:
-                    row = (store.packer.pack(kept), sum(map(len, kept)), outer.id, first)
-                    database.query(f"UPDATE segments SET data = ?, size = ? {where}", row)
+                    _rewrite(store, outer.id, first, kept)
         database.query("UPDATE compared SET detail = NULL WHERE trace_id = ?", (outer.id,))
 
 
 def _erase(store: Store, trace_id: str) -> None:
     database, key = store.database, (trace_id,)
     database.query("UPDATE traces SET erased = 1 WHERE id = ?", key)
-    where = "WHERE trace_id = ? AND first = ?"
-    for (first,) in database.query("SELECT first FROM segments WHERE trace_id = ?", key):
-        [(data,)] = database.query(f"SELECT data FROM segments {where}", (trace_id, first))
+    for first, data in _segments_backwards(store, trace_id):
         try:
             entries = [without_payload(entry) for entry in store.packer.unpack(data)]
-            data = store.packer.pack(entries)
         except DamagedError:
-            entries, data = [], b""  # still damaged, but with nothing left to read
-        size = sum(map(len, entries))
-        database.query(f"UPDATE segments SET data = ?, size = ? {where}", (data, size, trace_id, first))
+            entries = []
+        _rewrite(store, trace_id, first, entries)
     # A conflict stays flagged. Its hash goes too, as that is of an entry with its payload.
     flagged = database.query("SELECT DISTINCT seq FROM conflicts WHERE trace_id = ?", key)
     database.query("DELETE FROM conflicts WHERE trace_id = ?", key)
@@ -88,3 +81,16 @@ def _erase(store: Store, trace_id: str) -> None:
         arrivals[trace_id].parts.append(Part(seq, digest, 0, 0, data))
     database.query("DELETE FROM parts WHERE trace_id = ?", key)
     store.receive(arrivals)
+
+
+def _segments_backwards(store: Store, trace_id: str) -> Iterator[tuple[int, bytes]]:
+    """The number of each one's first record, and its data. Only one is in memory at a time."""
+    query = store.database.query
+    for (first,) in query("SELECT first FROM segments WHERE trace_id = ? ORDER BY first DESC", (trace_id,)):
+        yield first, query(f"SELECT data FROM segments {_ONE_SEGMENT}", (trace_id, first))[0][0]
+
+
+def _rewrite(store: Store, trace_id: str, first: int, entries: list[bytes]) -> None:
+    """With no entries it stays damaged, but has nothing left to read."""
+    row = (store.packer.pack(entries) if entries else b"", sum(map(len, entries)), trace_id, first)
+    store.database.query(f"UPDATE segments SET data = ?, size = ? {_ONE_SEGMENT}", row)

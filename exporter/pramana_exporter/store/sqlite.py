@@ -37,6 +37,7 @@ class SQLite:
         try:
             self.query("PRAGMA secure_delete = ON")
             self.query("PRAGMA cache_size = -32768")  # KiB, taken as needed: ids are random, so a large job is all over
+            self.query("PRAGMA wal_autocheckpoint = 16384")  # pages: each batch rewrites much of every index
             check_version(self._version() or self._create(), folder)
         except BaseException:
             self.close()

@@ -54,7 +54,7 @@ class Instrumentor(BaseInstrumentor):
         self._originals: list[tuple[Any, str, Any]] = []
         register_post_import_hook(self._patch, self.module)
         if self.required:
-            register_post_import_hook(self._look_for_module, self.module.partition(".")[0])
+            register_post_import_hook(self._look_for_module, origin.package_of(self.module))
 
     def _uninstrument(self, **kwargs: Any) -> None:
         while self._originals:

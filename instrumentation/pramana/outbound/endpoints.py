@@ -9,7 +9,7 @@ from msgspec import Struct
 from pramana.call_site import printable
 from pramana.outbound.headers import Kept
 from pramana_proto.credential_names import is_credential
-from pramana_proto.http import Request
+from pramana_proto.http import Request, model_in_path
 
 BOUNDARY = b"pramana-boundary"  # a multipart body's own is random
 # How an inference endpoint's path ends, and the name of its operation.
@@ -48,7 +48,6 @@ _HOSTS = {
 }
 _CLOUDS = {"Azure": "azure.ai.openai", "Bedrock": "aws.bedrock", "Vertex": "gcp.vertex_ai"}
 _SDKS = re.compile(r"(?:Async)?(Azure)?(OpenAI|Anthropic)(Bedrock|Vertex)?")
-_MODEL_IN_PATH = re.compile(r"/(?:deployments|models?)/([^/]+?)(?:/|:[a-z]+[A-Z]\w+$)")
 _ID_IN_PATH = re.compile(r"/[^/]*(?:\d[^/]{5}|[^/]{5}\d|[-_][^/]{12})[^/]*")
 
 
@@ -78,7 +77,7 @@ def target_of(method: str, url: object, kept: Kept) -> Target:
     if boundary := headers.get("content-type", "").partition("boundary=")[2]:
         headers["content-type"] = headers["content-type"].replace(boundary, BOUNDARY.decode())
     operation = next((name for end, name in _OPERATIONS.items() if path.rstrip("/").endswith(end)), "")
-    model, provider = _MODEL_IN_PATH.search(path), _provider(host, path, headers.pop("user-agent", ""))
+    provider = _provider(host, path, headers.pop("user-agent", ""))
     return Target(
         url=clean,
         host=host,
@@ -87,7 +86,7 @@ def target_of(method: str, url: object, kept: Kept) -> Target:
         boundary=boundary.encode("latin-1"),
         operation=operation if method == "POST" else "",
         needs_model=operation == "messages" or not (provider or path.endswith("/chat/completions")),
-        model=printable(unquote(model[1])) if model else "",
+        model=printable(model_in_path(path)),
         provider=provider or ("anthropic" if operation == "messages" else "openai"),
         tool=f"{method} {_ID_IN_PATH.sub('/*', path)}" if provider else "",
         read_only=method == "GET",

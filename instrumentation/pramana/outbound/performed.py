@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pramana.capture import TOO_LARGE, Snapshot, capture_reply
 from pramana.outbound.bodies import usage_in
@@ -23,9 +23,10 @@ class PerformedCall(Struct):
     sending: Sending
     ticket: Ticket
     status: int = 0
-    headers: dict[str, str] = {}
-    pieces: list[bytes] | None = None  # of a stream, once its head has come
-    cut: bool = False  # the stream went on past the limit
+    headers: dict[str, str] = field(default_factory=dict)
+    streamed: bool = False
+    pieces: list[bytes] = field(default_factory=list)
+    room: int = MAX_PAYLOAD  # for more of them
     encoding: bytes = b""
     finished: bool = False
 
@@ -34,11 +35,18 @@ class PerformedCall(Struct):
         if (body := getattr(response, "_content", None)) is not None:
             self._finish(_RETURNED, body, [])
         else:
-            self.pieces, self.ticket.cut_short = [], self.abandon
+            self.streamed, self.ticket.cut_short = True, self.abandon
             if self.ticket.rivals:
                 self.ticket.piece(0)
-            response.stream = tee(self, self.pieces, response.stream)
+            response.stream = tee(self, response.stream)
         return response
+
+    def piece(self, data: bytes) -> None:
+        self.room = room = self.room - len(data)
+        if room >= 0:
+            self.pieces.append(data)
+            if self.ticket.rivals:
+                self.ticket.piece(len(self.pieces))
 
     def abandon(self) -> None:
         self._end(_ABANDONED)
@@ -50,27 +58,27 @@ class PerformedCall(Struct):
 
     def _end(self, outcome: Outcome, error: BaseException | None = None) -> None:
         if not self.finished:
-            pieces = self._decoded(self.pieces) if self.pieces and self.encoding else self.pieces or []
+            pieces = self._decoded() if self.encoding else self.pieces
             self._finish(outcome, b"".join(pieces), [*map(len, pieces)], error)
 
     def _finish(self, outcome: Outcome, body: bytes, sizes: list[int], error: BaseException | None = None) -> None:
-        ticket, pieces = self.ticket, 0 if self.pieces is None else len(self.pieces) + 1
+        ticket, pieces = self.ticket, self.streamed + len(self.pieces)  # a stream's head is its first
         self.finished, ticket.cut_short = True, None
         reply = pack_reply(self.status, self.headers, body, sizes, None if error is None else Snapshot().take(error))
-        output = TOO_LARGE if self.cut else capture_reply(reply, saw_secret=self.sending.holds_secret)
+        output = TOO_LARGE if self.room < 0 else capture_reply(reply, saw_secret=self.sending.holds_secret)
         if error is None and self.status < 400:
             ticket.finish(outcome, output, tokens=usage_in(body), pieces=pieces)
         else:
             detail = str(self.status) if error is None else type(error).__qualname__
             ticket.finish(outcome, output, tokens=usage_in(body), pieces=pieces, detail=detail)
 
-    def _decoded(self, pieces: list[bytes]) -> list[bytes]:
+    def _decoded(self) -> list[bytes]:
         """Stored decompressed, so that a replay needs no decompressor. One piece comes out for each that went in."""
         decoded: list[bytes] = []
         module = self.sending.module
 
         def feed() -> Iterator[bytes]:
-            for piece in pieces:
+            for piece in self.pieces:
                 decoded.append(b"")
                 yield piece
 
@@ -82,10 +90,8 @@ class PerformedCall(Struct):
 
 
 class _Tee:
-    """Its loops keep each piece themselves: a call for each would be a sixth of what a streamed step costs."""
-
-    def __init__(self, call: PerformedCall, pieces: list[bytes], inner: Any) -> None:
-        self._call, self._pieces, self._inner = call, pieces, inner
+    def __init__(self, call: PerformedCall, inner: Any) -> None:
+        self._call, self._inner = call, inner
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.__dict__.get("_inner"), name)
@@ -93,15 +99,10 @@ class _Tee:
 
 class Tee(_Tee):
     def __iter__(self) -> Iterator[bytes]:
-        call, pieces, rivals, room = self._call, self._pieces, self._call.ticket.rivals, MAX_PAYLOAD
+        call = self._call
         try:
             for data in self._inner:
-                if (room := room - len(data)) < 0:
-                    call.cut = True
-                else:
-                    pieces.append(data)
-                    if rivals:
-                        call.ticket.piece(len(pieces))
+                call.piece(data)
                 yield data
         except BaseException as error:
             call.end(error)
@@ -115,17 +116,11 @@ class Tee(_Tee):
 
 class AsyncTee(_Tee):
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        call, pieces, rivals, room = self._call, self._pieces, self._call.ticket.rivals, MAX_PAYLOAD
-        inner = aiter(self._inner)
+        call, inner, rivals = self._call, aiter(self._inner), self._call.ticket.rivals
         try:
             call.ticket.expect()
             async for data in inner:
-                if (room := room - len(data)) < 0:
-                    call.cut = True
-                else:
-                    pieces.append(data)
-                    if rivals:
-                        call.ticket.piece(len(pieces))
+                call.piece(data)
                 yield data
                 if rivals:
                     call.ticket.expect()

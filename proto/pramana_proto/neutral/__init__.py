@@ -12,10 +12,9 @@ from functools import lru_cache
 from itertools import dropwhile, takewhile
 from types import ModuleType
 from typing import Any
-from urllib.parse import unquote
 
 from pramana_proto.foreign_json import parsed
-from pramana_proto.http import Reply, Request
+from pramana_proto.http import Reply, Request, model_in_path
 from pramana_proto.neutral import anthropic, gemini, openai_chat, openai_embeddings, openai_responses, wire
 from pramana_proto.neutral.form import Answer, Message, Prompt, ToolCall, ToolResult, Usage
 from pramana_proto.values.plain import plain
@@ -40,8 +39,6 @@ _READERS = [
     (re.compile(r":(streamG|g)enerateContent$"), gemini),
     (re.compile(r"/embeddings$"), openai_embeddings),
 ]
-# Azure, Bedrock and Vertex name the model in the path.
-MODEL_IN_PATH = re.compile(r"/(?:deployments|models?)/([^/?]+?)(?=/|:[a-zA-Z]+(?:\?|$))")
 _STREAMED = re.compile(r"-stream$|:stream")
 
 
@@ -65,7 +62,7 @@ class Prompts:
             prompt.api,
             tools=prompt.tools,
             outside=prompt.outside,
-            model=wire.string(body.get("model")) or _model_in_path(request.url),
+            model=wire.string(body.get("model")) or model_in_path(request.url),
             system="\n\n".join(filter(None, [prompt.system, *leading])),
             messages=messages[len(leading) :],
             streamed=body.get("stream") is True or bool(_STREAMED.search(request.url)),
@@ -122,11 +119,6 @@ def _message(reader: ModuleType, item: bytes) -> Message | None:
 
 def _is_system(message: Message) -> bool:
     return message.role == "system"
-
-
-def _model_in_path(url: str) -> str:
-    found = MODEL_IN_PATH.search(url)
-    return unquote(found[1]) if found else ""
 
 
 def _completed(answer: Answer, **known: Any) -> Answer:

@@ -10,6 +10,7 @@ from typing import Any
 
 from pramana_proto.errors import DamagedError
 from pramana_proto.origin import class_name
+from pramana_proto.values import holders
 from pramana_proto.values.encode import ERROR_FIELDS
 from pramana_proto.values.known import BY_TAG, exactly
 from pramana_proto.values.shapes import Shape, container_of, set_state, shape_of, state_of
@@ -34,7 +35,7 @@ def restore(target: Any, source: Any) -> Any:
     """Make `target` equal to `source` in place where its type allows, and return whichever now holds the value."""
     cls = type(target)
     if isinstance(source, Inert):
-        if cls in (io.BytesIO, io.StringIO) and "shows" in source._tree:
+        if "shows" in source._tree:
             _refill(target, from_tree(source._tree["shows"]))
         return target
     if cls is not type(source):
@@ -70,11 +71,15 @@ def restore(target: Any, source: Any) -> Any:
     return target
 
 
-def _refill(buffer: Any, content: Any) -> None:
-    if not buffer.closed and type(content) is type(buffer.getvalue()) and content != buffer.getvalue():
-        buffer.seek(0)
-        buffer.truncate()
-        buffer.write(content)
+def _refill(target: Any, content: Any) -> None:
+    """Of a value that cannot be rebuilt, from what it showed."""
+    if type(target) in (io.BytesIO, io.StringIO):
+        if not target.closed and type(content) is type(target.getvalue()) and content != target.getvalue():
+            target.seek(0)
+            target.truncate()
+            target.write(content)
+    elif holders.place_in(type(target)) and type(live := holders.contents_of(target)) is type(content):
+        holders.refill(target, restore(live, content))
 
 
 def _twin(item: Any, among: list[Any]) -> Any:

@@ -3,22 +3,39 @@
 Like the known types, each is keyed by `module:name`, here of any base class. None changes its value.
 """
 
+import datetime as dt
 import os
 import re
 from collections.abc import Callable
 from typing import Any
 
+from pramana_proto.credential_names import is_credential
 from pramana_proto.limits import MIB
+from pramana_proto.origin import is_application_class
 from pramana_proto.signals import let_through
+from pramana_proto.values.holders import contents_of, place_in, without_secrets
 from pramana_proto.values.responses import without_credentials
-from pramana_proto.values.shapes import per_class
+from pramana_proto.values.shapes import by_base, per_class, slots_of, state_of
 
 _LARGEST_BUFFER = 8 * MIB
+_CACHED = re.compile("hash|cache")
 _BOUNDARY = re.compile(r';\s*boundary="[^"]*"')  # random, and added as a message is sent
 
 
 def _buffer(buffer: Any) -> Any:
     return content if len(content := buffer.getvalue()) <= _LARGEST_BUFFER else None
+
+
+def _memory(memory: Any) -> Any:
+    with memoryview(memory) as view:
+        return [view.format, view.tobytes()] if view.nbytes <= _LARGEST_BUFFER else None
+
+
+def _state(value: Any) -> Any:
+    """Without what it works out when first asked, which may happen inside a tool."""
+    cls, state = type(value), state_of(value)
+    own = (name for name in state if not _CACHED.search(name) and (name in slots_of(cls) or not hasattr(cls, name)))
+    return without_secrets((name, state[name]) for name in own) or None
 
 
 def _file(file: Any) -> Any:
@@ -48,6 +65,26 @@ _DESCRIPTIONS: dict[str, Callable[[Any], Any]] = {
     "re:Pattern": lambda pattern: [pattern.pattern, pattern.flags],
     "datetime:timezone": str,
     "zoneinfo:ZoneInfo": lambda zone: zone.key,
+    # Libraries' subclasses of plain values
+    "builtins:str": str.__str__,
+    "builtins:bytes": bytes.__bytes__,
+    "builtins:int": int.__int__,
+    "builtins:float": float.__float__,
+    "builtins:tuple": lambda items: list(tuple.__iter__(items)),
+    "builtins:frozenset": lambda items: set(frozenset.__iter__(items)),
+    "datetime:datetime": dt.datetime.isoformat,
+    "datetime:date": dt.date.isoformat,
+    "datetime:time": dt.time.isoformat,
+    "datetime:timedelta": dt.timedelta.total_seconds,
+    **dict.fromkeys(("decimal:Decimal", "uuid:UUID", "collections:UserString"), str),
+    **dict.fromkeys(("builtins:memoryview", "array:array"), _memory),
+    "string:Template": lambda template: template.template,
+    "xml:Element": lambda element: [element.tag, element.attrib, element.text, element.tail, list(element)],
+    "urllib:Request": lambda request: [request.get_method(), without_credentials(request.full_url), request.data],
+    **dict.fromkeys(
+        ("httpx:Headers", "httpx2:Headers", "requests:CaseInsensitiveDict"),
+        lambda headers: {name: value for name, value in headers.items() if not is_credential(name)},
+    ),
     "email:Message": _email,
     "google:Message": str,  # protobuf
     **dict.fromkeys(("httpx:URL", "httpx2:URL", "yarl:URL"), lambda url: without_credentials(str(url))),
@@ -65,5 +102,12 @@ def description_of(value: Any) -> Any:
 
 @per_class
 def _describer(cls: type) -> Callable[[Any], Any] | None:
-    names = (f"{str(base.__module__).partition('.')[0]}:{base.__name__}" for base in cls.__mro__)
-    return next((_DESCRIPTIONS[name] for name in names if name in _DESCRIPTIONS), None)
+    if any(is_credential(base.__name__) for base in cls.__mro__ if base.__module__ != "builtins"):
+        return None  # a signing key, a token, a session
+    return by_base(_DESCRIPTIONS, cls) or (contents_of if place_in(cls) else _state if _is_value(cls) else None)
+
+
+def _is_value(cls: Any) -> bool:
+    """A library's that is equal and hashed by what it holds, as an id, version or amount is. A proxy is none."""
+    by_value = cls.__eq__ is not object.__eq__ and cls.__hash__ not in (None, object.__hash__)
+    return by_value and not hasattr(cls, "__getattr__") and not is_application_class(cls)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from pramana_proto.limits import MAX_PAYLOAD
 from pramana_proto.values import responses
+from pramana_proto.values.shapes import names_of
 
 _MAX_ARRAY = 8 * MAX_PAYLOAD
 
@@ -253,6 +254,5 @@ def _url_class(name: str) -> Any:
 
 
 def known_for(cls: type) -> Known | None:
-    # Only the top package counts: libraries move classes between their private modules.
-    names = [f"{str(base.__module__).partition('.')[0]}:{base.__name__}" for base in cls.__mro__]
+    names = names_of(cls)
     return KNOWN.get(names[0]) or next((KNOWN[name] for name in names if name in _WITH_SUBCLASSES), None)

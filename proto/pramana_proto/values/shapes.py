@@ -6,7 +6,7 @@ from functools import lru_cache
 from types import MemberDescriptorType
 from typing import Any, TypeVar
 
-from pramana_proto.origin import is_application_class
+from pramana_proto.origin import is_application_class, package_of
 
 _HEAP_TYPE = 1 << 9
 CONTAINERS: tuple[type, ...] = (dict, list, tuple, set, frozenset, str, bytes, int, float)
@@ -17,6 +17,15 @@ T = TypeVar("T")
 
 def per_class(function: Callable[[type], T]) -> Callable[[Any], T]:
     return lru_cache(maxsize=4096)(function)
+
+
+def names_of(cls: type) -> list[str]:
+    """Its own and its bases', as `package:name`. Libraries move classes between their private modules."""
+    return [f"{package_of(str(base.__module__))}:{base.__name__}" for base in cls.__mro__]
+
+
+def by_base(table: dict[str, T], cls: type) -> T | None:
+    return next((table[name] for name in names_of(cls) if name in table), None)
 
 
 class Shape(enum.StrEnum):

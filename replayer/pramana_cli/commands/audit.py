@@ -7,7 +7,7 @@ import click
 
 from pramana_cli.options.evidence import PATH, authorities, pubkeys
 from pramana_cli.options.selection import current_store
-from pramana_cli.output import print_json, say
+from pramana_cli.output import print_json, print_lines, say
 from pramana_exporter.evidence.audit import Audit, audit, read_witness
 from pramana_exporter.evidence.removals import Signer
 from pramana_proto.checkpoint import Checkpoint
@@ -57,7 +57,7 @@ def command(
         result = {"valid": found.valid, **counts, "faults": _faults(found), "removed": removed}
         print_json(result | {"imported_withheld": found.imported_withheld, "checkpoints": checkpoints})
     else:
-        click.echo("\n".join(one_line(line, 1000) for line in _lines(found, checkpoints, keyed=bool(trust.keys))))
+        print_lines(one_line(line, 1000) for line in _lines(found, checkpoints, keyed=bool(trust.keys)))
     if not found.valid:
         sys.exit(1)
 

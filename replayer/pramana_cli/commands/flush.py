@@ -7,7 +7,7 @@ from pramana_cli.output import say
 from pramana_exporter.destination import Destination, open_destination
 from pramana_exporter.otlp.transport import RefusedError
 from pramana_exporter.settings import Settings
-from pramana_exporter.spool import REFUSED, backlog, deliver_left_behind, set_aside
+from pramana_exporter.spool import FILE_SIZE, REFUSED, backlog, deliver_left_behind, set_aside
 
 
 @click.command("flush")
@@ -25,7 +25,8 @@ def command() -> None:
 
     if folders := [folder for folder in (settings.spool / REFUSED, settings.spool) if backlog(folder)]:
         with closing(open_destination(settings)) as destination:
-            count = sum(deliver_left_behind(folder, partial(deliver, destination)) for folder in folders)
+            for folder in folders:
+                count += deliver_left_behind(folder, partial(deliver, destination), batch_size=FILE_SIZE)
     kept = sum(number for number, _ in refused)
     place = "PRAMANA_ENDPOINT" if settings.endpoint else "PostgreSQL" if settings.is_remote else settings.store
     say(f"delivered {count - kept} records" + (f" to {place}" if count > kept else ""))

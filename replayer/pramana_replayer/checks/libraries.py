@@ -14,6 +14,7 @@ from packaging.requirements import Requirement
 
 from pramana.instrumentors import all_instrumentors
 from pramana_proto import origin
+from pramana_proto.origin import package_of
 from pramana_replayer.checks import DISTRIBUTION, Check, Level, probe
 
 _SDKS = ("openai", "anthropic", "litellm")  # slow to import, and recorded through their HTTP library
@@ -27,8 +28,8 @@ _PROBE_SECONDS = 120
 def libraries() -> Iterator[Iterator[Check]]:
     """Importing frameworks takes seconds, so it goes on in another process until the checks are asked for."""
     watched = {one.module: None for one in all_instrumentors()}
-    installed = sorted(filter(_is_installed, {*map(_package, watched), *_SDKS} - sys.stdlib_module_names))
-    modules = [module for module in watched if _package(module) in installed and _package(module) not in _SDKS]
+    installed = sorted(filter(_is_installed, {*map(package_of, watched), *_SDKS} - sys.stdlib_module_names))
+    modules = [module for module in watched if package_of(module) in installed and package_of(module) not in _SDKS]
     path = os.pathsep.join(map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))))
     with (
         TemporaryDirectory(prefix="pramana-") as folder,
@@ -74,7 +75,7 @@ def _seams(process: "subprocess.Popen[bytes]", modules: list[str]) -> Iterator[C
     imported = dict(map(json.loads, output.splitlines()))
     unusable: dict[str, str] = {}
     for module in modules:
-        library = _named(_package(module))
+        library = _named(package_of(module))
         if module not in imported:
             yield Check(Level.NOTE, "libraries", f"the check of the seams hung or crashed at {library}")
             break
@@ -84,10 +85,6 @@ def _seams(process: "subprocess.Popen[bytes]", modules: list[str]) -> Iterator[C
             yield Check(Level.NOTE, "libraries", f"{library} has no {module}, so its ids or threads may not replay")
     for library, error in unusable.items():
         yield Check(Level.NOTE, "libraries", f"{library} cannot be imported, so its seams were not checked: {error}")
-
-
-def _package(module: str) -> str:
-    return module.partition(".")[0]
 
 
 def _is_installed(package: str) -> bool:

@@ -1,14 +1,15 @@
 """Checks the `PRAMANA_*` variables for mistakes that a recording would pass over in silence."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from difflib import get_close_matches
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 
+from pramana.named import listed
 from pramana_exporter.settings import is_off
+from pramana_proto.origin import package_of
 from pramana_replayer.checks import Check, Level
 
 _PREFIX = "PRAMANA_"
@@ -36,10 +37,8 @@ def misspelled() -> Iterator[Check]:
 
 def _functions(variable: str) -> Iterator[Check]:
     """Their modules are the application's, so they are looked for and not imported."""
-    for item in re.findall(r"[^\s,;]+", re.sub(r"\s*:\s*", ":", os.environ.get(variable, ""))):
-        module, _, function = item.partition(":")
-        package = re.split(r"[./]", module.removeprefix("./"))[0]
-        if not (package and function):
+    for item, module in listed(os.environ.get(variable, "")).items():
+        if not (package := package_of(module)):
             yield Check(Level.FAIL, "variables", f"{variable} has {item!r}, which is not module:function")
         elif package not in sys.modules and not _can_be_found(package):
             yield Check(Level.NOTE, "variables", f"{variable} names {item}, but no module {package} is found from here")

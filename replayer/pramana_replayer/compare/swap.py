@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from pramana_proto.errors import UsageError
 from pramana_proto.foreign_json import parsed
-from pramana_proto.http import Request
-from pramana_proto.neutral import MODEL_IN_PATH, wire
+from pramana_proto.http import MODEL_IN_PATH, Request
+from pramana_proto.neutral import wire
 
 ANY = ""
 

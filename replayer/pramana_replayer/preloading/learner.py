@@ -1,7 +1,6 @@
 """Learns, in a fresh process, which libraries the agent imports, in which surroundings, and how they come out."""
 
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -11,14 +10,15 @@ from typing import Any
 
 import msgspec
 
+from pramana.named import listed
 from pramana_proto import origin
+from pramana_proto.origin import package_of
 from pramana_replayer.preloading.fingerprints import Fingerprints, namespace_of
 from pramana_replayer.preloading.libraries import (
     Libraries,
     Surroundings,
     is_within,
     load_through,
-    package_of,
 )
 
 _SELF_CONTAINED = sys.stdlib_module_names | origin.OURS
@@ -30,7 +30,7 @@ class Learner:
         """Functions that are `named` as tools or runs are wrapped while their modules are imported."""
         self._file, self._pid = file, os.getpid()
         self._found = Libraries(list(sys.modules))
-        self._found.barred.update(map(package_of, re.findall(r"([\w.]+)\s*:", ",".join(named))))
+        self._found.barred.update(map(package_of, listed(",".join(named)).values()))
         self._fingerprints = Fingerprints()
         load_through(self._load)
 

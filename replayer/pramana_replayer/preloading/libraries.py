@@ -65,10 +65,6 @@ def _working_folder() -> str:
         return ""
 
 
-def package_of(module: str) -> str:
-    return module.partition(".")[0]
-
-
 def is_within(module: str, packages: Collection[str]) -> bool:
     while module and module not in packages:
         module = module.rpartition(".")[0]

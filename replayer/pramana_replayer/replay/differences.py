@@ -51,14 +51,22 @@ def _in_dicts(old: dict[str, Any], new: dict[str, Any], path: str, embedded: boo
     elif tag == "int":
         if old != new:
             yield Difference(path, old, new)
+    elif tag == "ordered" and _is_reordered(old.get("v"), new.get("v")):
+        yield Difference(f"{path} (order)", list(old["v"]), list(new["v"]))
     elif tag == "error":
         if any(differences(old.get("text"), new.get("text"))):
             yield Difference(path, old, new)
+    elif tag == "opaque" and (found := [*differences(old.get("v", ABSENT), new.get("v", ABSENT), path)]):
+        yield from found  # what it shows may repeat its fields
     else:
         for key in old | new:
             if not (tag and key in _INCIDENTAL):
                 inner = path if tag else f"{path}.{key}" if path else key
                 yield from differences(old.get(key, ABSENT), new.get(key, ABSENT), inner, embedded=embedded)
+
+
+def _is_reordered(old: Any, new: Any) -> bool:
+    return isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys() and list(old) != list(new)
 
 
 def _tree_in(text: str | bytes) -> Any:
