@@ -75,6 +75,7 @@ class Act:
     calls: tuple[Asked, ...] = ()
     waits: bool = False  # the reply asks the agent to run a tool
     text: str = ""
+    embedded: Parted = NOTHING  # data within that text, where it is not all structured
     refusal: str = ""
     answered_by: str = ""
     usage: Usage = field(default_factory=Usage)

@@ -147,6 +147,8 @@ class Reader:
         act.text, act.refusal = _clean(answer.text), _clean(answer.refusal)
         act.answered_by, act.usage = _clean(answer.model), answer.usage
         act.given = self._ignored.part("output", _data(answer.structured))
+        if answer.structured is None and (data := wire.embedded(answer.text)) is not None:
+            act.embedded = self._ignored.part("output", _data(data))
         others = [
             {"output": self._ignored.part("output", _data(other.structured)).decided}
             | {"calls": [{call.name: call.given.decided} for call in (self._asked(call) for call in other.tool_calls)]}

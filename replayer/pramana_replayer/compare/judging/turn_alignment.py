@@ -265,6 +265,8 @@ def _judge_words(pair: Pair, old: Act | None, live: Act) -> None:
             pair.soften(Outcome.COSMETIC)
     else:
         pair.reword("reply", old.text if old else "", live.text)
+        if old and old.embedded.decided is not None and live.embedded.decided is not None:
+            pair.changes += differences("output", old.embedded.decided, live.embedded.decided)
     if old and not (old.partial or old.calls or live.calls or live.refusal or pair.changes):
         # No rewording, but what a model does when its reasoning has used up the token limit.
         if old.text.strip() and not live.text.strip():
