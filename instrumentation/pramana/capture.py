@@ -79,7 +79,7 @@ class Snapshot(Encoder):
 
 def follow(revision: int) -> None:
     """Capture as a trace was captured, or live input would not match it."""
-    Snapshot.describes = secrets.variables.masks_short = revision >= 1
+    Snapshot.describes = Snapshot.knows_headers = secrets.variables.masks_short = revision >= 1
 
 
 def capture(value: Any) -> Captured:

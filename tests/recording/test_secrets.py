@@ -264,3 +264,22 @@ def test_the_redactor_reaches_into_every_kind_of_reply(monkeypatch, name):
     kept = capture.capture_reply(Reply(200, {"content-type": kind}, body).pack(), saw_secret=False)
     assert kept.redacted and b"<private>" in kept.data and b"someone.el" not in kept.data
     assert [mark in kept.data for mark in (b"[DONE]", b"1180591620717411303425")] == [b"DONE" in body, b"NaN" in body]
+
+
+def test_a_secret_in_a_tool_s_headers_url_or_json(project):
+    project.write(
+        "agent.py",
+        """
+        import base64, json, os, urllib.parse, pramana
+        post, key = pramana.tool(lambda *given, **named: given), os.environ["SHOP_API_KEY"]
+        post(urllib.parse.quote(key), urllib.parse.urlencode({"k": key}), json.dumps([key]))
+        post(headers={"Authorization": "Basic " + base64.b64encode(b"ann:" + key.encode()).decode()})
+        post(headers={"authorization": "Bearer Zq3vXk8m-1", "X-Api-Key": "Zq3vXk8m-2", "Cookie": "sid=Zq3vXk8m-3"})
+        post(payment={"authorization": "auth-77012345"})
+        """,
+    )
+    project.record(env={"SHOP_API_KEY": "a/b+c d\u00e9=Zq3vXk8m"})
+    inputs = [step.input.bytes() for step in project.trace().steps]
+    assert b"Zq3vXk8m" not in project.stored_bytes()
+    assert b"Basic [[credential]]" in inputs[1] and b"auth-77012345" in inputs[3]
+    assert project.replay().verdicts == ["exact"]

@@ -14,7 +14,7 @@ from urllib.parse import unquote_plus
 import orjson
 
 from pramana.privacy.placeholders import CREDENTIAL, secrets
-from pramana.privacy.spellings import SHORTEST_CREDENTIAL, spellings
+from pramana.privacy.spellings import SHORTEST_CREDENTIAL, in_json, spellings
 from pramana_proto.credential_names import is_credential
 
 _REQUEST_HEADERS = re.compile(
@@ -26,7 +26,6 @@ _REQUEST_HEADERS = re.compile(
 )
 _RESPONSE_HEADERS = ("content-type", "content-disposition", "content-encoding")
 _VARIABLE = re.compile(rb"\[\[env:[^\]]+\]\]")
-_PLAIN = re.compile(r"[\w.~-]+", re.ASCII)  # spelled the same everywhere
 _SCHEME = re.compile(r"(\w+ +)?(.*)", re.DOTALL)
 _QUERY_FIELD = re.compile(r"(^|[?#&])([^=?#&]+)=([^#&]*)")
 _PASSWORD = rb"(?P<name>[\w.-]{0,40}passw(?:or)?d(?:[_-]?(?:\d|confirm(?:ation)?))?)"
@@ -111,7 +110,7 @@ class Credentials:
         else:
             return self._hide(value, certain=is_credential(name))
         if clean != value and len(value) >= SHORTEST_CREDENTIAL:
-            self.forms[_in_json(value)] = _in_json(clean)  # which also covers the short values in it
+            self.forms[in_json(value)] = in_json(clean)  # which also covers the short values in it
         return clean
 
     def _basic(self, token: str) -> str:
@@ -135,15 +134,11 @@ class Credentials:
         if not value or _is_variable(value):
             return value
         if len(value) >= SHORTEST_CREDENTIAL:
-            for form in [value.encode()] if _PLAIN.fullmatch(value) else spellings(value):
+            for form in spellings(value):
                 self.forms[form] = CREDENTIAL.encode()
         elif certain:
-            self.forms[b':"%s"' % _in_json(value)] = b':"%s"' % CREDENTIAL.encode()
+            self.forms[b':"%s"' % in_json(value)] = b':"%s"' % CREDENTIAL.encode()
         return CREDENTIAL
-
-
-def _in_json(text: str) -> bytes:
-    return orjson.dumps(text.encode(errors="replace").decode())[1:-1]
 
 
 @lru_cache(maxsize=512)

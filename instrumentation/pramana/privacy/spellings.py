@@ -1,11 +1,14 @@
 """The forms in which a secret may stand in a payload."""
 
+import json
+import re
 from base64 import b64encode, urlsafe_b64encode
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 import orjson
 
 SHORTEST_CREDENTIAL = 8  # a shorter one cannot be told from ordinary text by itself
+_PLAIN = re.compile(r"[\w.~-]+", re.ASCII)  # spelled the same everywhere
 
 Forms = dict[bytes, bytes]  # each with its placeholder
 
@@ -13,8 +16,15 @@ Forms = dict[bytes, bytes]  # each with its placeholder
 def spellings(text: str) -> list[bytes]:
     """As it stands in JSON, in JSON within JSON, bare, and in a URL."""
     bare = text.encode(errors="replace")
-    once = orjson.dumps(bare.decode())[1:-1]
-    return list(dict.fromkeys((once, orjson.dumps(once.decode())[1:-1], bare, quote(bare, safe="").encode())))
+    if _PLAIN.fullmatch(text):
+        return [bare]
+    once, in_ascii = in_json(text), json.dumps(text)[1:-1]
+    in_urls = (quoted.encode() for quoted in (quote(bare, safe=""), quote(bare), quote_plus(bare)))
+    return list(dict.fromkeys((once, in_json(once.decode()), in_ascii.encode(), in_json(in_ascii), bare, *in_urls)))
+
+
+def in_json(text: str) -> bytes:
+    return orjson.dumps(text.encode(errors="replace").decode())[1:-1]
 
 
 def present(forms: Forms, data: bytes) -> Forms:

@@ -27,8 +27,8 @@ def _buffer(buffer: Any) -> Any:
 
 
 def _memory(memory: Any) -> Any:
-    with memoryview(memory) as view:
-        return [view.format, view.tobytes()] if view.nbytes <= _LARGEST_BUFFER else None
+    """Not through a view of its own, during which another thread could not resize it."""
+    return memory.tobytes() if getattr(memory, "nbytes", len(memory) * memory.itemsize) <= _LARGEST_BUFFER else None
 
 
 def _state(value: Any) -> Any:

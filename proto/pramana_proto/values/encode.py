@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from pramana_proto.credential_names import KEY_ENDINGS
+from pramana_proto.credential_names import HEADER_ENDINGS, KEY_ENDINGS, secret_in_header
 from pramana_proto.errors import UnrecordableError
 from pramana_proto.limits import MAX_NESTING, MAX_PAYLOAD
 from pramana_proto.origin import class_name, is_application_class
@@ -46,6 +46,7 @@ class Encoder:
 
     opaque = ""
     describes = True  # what it can of opaque values
+    knows_headers = True
     _path: tuple[int, ...] = ()  # the containers that are being encoded, by identity
     _containers = 0
 
@@ -98,11 +99,14 @@ class Encoder:
         """Whether JSON can have this key. If it names a credential, that is hidden."""
         if key == "$" or _text(key) is not key:
             return False
-        if not key.endswith(KEY_ENDINGS):
-            if len(_ordinary_keys) < _MOST_KEYS and len(key) < 64:
-                _ordinary_keys.add(key)
-        elif type(item) is str:
-            self.hide(item)
+        if key.endswith(KEY_ENDINGS):
+            if type(item) is str:
+                self.hide(item)
+        elif key.endswith(HEADER_ENDINGS):
+            if type(item) is str and self.knows_headers:
+                self.hide(secret_in_header(key, item))
+        elif len(_ordinary_keys) < _MOST_KEYS and len(key) < 64:
+            _ordinary_keys.add(key)
         return True
 
     def _tuple(self, value: Any) -> Any:
