@@ -22,6 +22,7 @@ from pramana_proto.signals import let_through
 from pramana_proto.values import Encoder
 
 REVISION = 1  # see `Record.capture`
+followed = REVISION
 redactor: Redactor | None = None
 TOO_LARGE = Captured(None, gap=f"a payload is past the limit of {MAX_PAYLOAD // MIB} MiB")
 _PER_ITEM = 16  # its record has a mark for each
@@ -79,6 +80,8 @@ class Snapshot(Encoder):
 
 def follow(revision: int) -> None:
     """Capture as a trace was captured, or live input would not match it."""
+    global followed
+    followed = revision
     Snapshot.describes = Snapshot.knows_headers = secrets.variables.masks_short = revision >= 1
 
 

@@ -59,11 +59,12 @@ class _Bound(partial[Any]):
 class ClassMethod:
     """Takes the place of the built-in class method of the same name."""
 
-    def __init__(self, function: Callable[..., Any], doc: str | None) -> None:
+    def __init__(self, function: Callable[..., Any], original: Any) -> None:
         @lru_cache(maxsize=256)
         def bind(cls: type) -> _Bound:
             bound, name = _Bound(function, cls), function.__name__
-            vars(bound).update(__self__=cls, __name__=name, __qualname__=f"{cls.__name__}.{name}", __doc__=doc)
+            vars(bound).update(__self__=cls, __name__=name, __qualname__=f"{cls.__name__}.{name}")
+            vars(bound).update(__doc__=original.__doc__, __text_signature__=original.__text_signature__)
             return bound
 
         self._bind = bind

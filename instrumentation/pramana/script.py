@@ -7,9 +7,11 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
 from itertools import count, pairwise
 from typing import Any
 
+from pramana import capture as capturing
 from pramana import context
 from pramana.call_site import is_logging, printable
 from pramana.capture import Snapshot, capture
@@ -50,7 +52,8 @@ class Script:
             sys.argv += from_tree(run.mode.given)["argv"]
 
     def watch(self) -> None:
-        self._tee_stdout()
+        self._tee(self._stdout)
+        self._watch_reopening()
         self._watch_exit()
         atexit.register(self.end)
         if hasattr(os, "register_at_fork"):
@@ -95,9 +98,21 @@ class Script:
         del self._printed[:end]
         return text.replace(os.linesep, "\n")
 
-    def _tee_stdout(self) -> None:
+    def _watch_reopening(self) -> None:
+        """`sys.stdout = os.fdopen(sys.stdout.fileno(), "w", 1)` is how many scripts change its buffering."""
+        original = os.fdopen
+
+        @wraps(original)
+        def fdopen(fd: int, *args: Any, **kwargs: Any) -> Any:
+            stream = original(fd, *args, **kwargs)
+            if fd == 1 and capturing.followed >= 1:
+                self._tee(stream)
+            return stream
+
+        os.fdopen = fdopen
+
+    def _tee(self, stdout: Any) -> None:
         """On the stream's own buffer, so that `sys.stdout` stays the object that it was."""
-        stdout: Any = self._stdout
         if not hasattr(stdout, "reconfigure"):
             return
         write = stdout.buffer.write

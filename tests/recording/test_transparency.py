@@ -7,7 +7,7 @@ import pytest
 import pramana
 
 SAME_EITHER_WAY = """
-import asyncio, copy, datetime, inspect, os, pickle, random, sqlite3, sys, threading, time
+import asyncio, copy, datetime, inspect, os, pickle, random, secrets, sqlite3, subprocess, sys, threading, time
 import pandas, pydantic
 import pramana
 
@@ -50,6 +50,10 @@ now = datetime.datetime.now()
 print(type(now), type(Event().at), type(Stamped.now()), type(Stamped.now().clock()), type(datetime.date.today()))
 print(pickle.loads(pickle.dumps(now)) == now, pandas.Timestamp(now) == now, copy.deepcopy(time.time) == time.time)
 print(pickle.loads(pickle.dumps([time.time, random.random, datetime.datetime.now]))[0], threading.active_count())
+system, same = random.SystemRandom(), "a" * 10
+print(secrets.choice(seq=same), secrets.randbits(k=0), system.choices(population=same, k=2), system.randrange(1, None))
+print(secrets.choice([pandas.Series([1, 2])]).sum(), subprocess.run(["true"], env=os.environb).returncode)
+print(inspect.signature(datetime.datetime.now))
 print(sys.stdout is sys.__stdout__, "PRAMANA_PARENT" in os.environ, sys.stdin.readline(), list(sys.stdin))
 sys.exit(3)
 """
@@ -68,6 +72,53 @@ def test_the_agent_does_the_same_with_and_without_the_recorder(project):
     recorded = project.record(expect=3, stdin="a\r\nb\nc")
     assert (recorded.stdout, recorded.stderr) == (bare.stdout, bare.stderr)
     assert project.trace().result["value"] == 3
+
+
+def test_each_wrapper_takes_the_keywords_that_its_original_takes(project):
+    project.write(
+        "check.py",
+        """
+        import contextlib, importlib, inspect, pramana
+        from pramana.instrumentors import all_instrumentors
+        pramana.instrument()
+        for one in all_instrumentors():
+            with contextlib.suppress(ImportError):
+                importlib.import_module(one.module)
+        for owner, name, original in (patch for one in all_instrumentors() for patch in one._originals):
+            ours, skip = inspect.getattr_static(owner, name), isinstance(owner, type)
+            ours = ours if inspect.isfunction(ours) else getattr(vars(type(ours)).get("__call__"), "__func__", None)
+            try:
+                theirs, wrapper = inspect.signature(original), inspect.signature(ours, follow_wrapped=False)
+            except (TypeError, ValueError):
+                continue
+            given = list(theirs.parameters.values())[skip:]
+            places = [1 for one in given if one.kind is one.POSITIONAL_ONLY]
+            named = {one.name: 1 for one in given if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)}
+            wrapper.bind(*[1] * skip, *places, **named)
+            print(name)
+        """,
+    )
+    assert {"call_later", "submit", "send", "randint"} <= set(project.run("python", "check.py").stdout.split())
+
+
+def test_a_token_that_is_drawn_with_keywords_is_kept_out(project):
+    project.write(
+        "agent.py",
+        """
+        import random, pramana
+        print(pramana.tool(lambda code: code)(random.SystemRandom().randint(a=10**11, b=10**12)))
+        """,
+    )
+    assert project.record().stdout.strip().encode() not in project.stored_bytes()
+    assert project.replay().verdicts == ["exact"]
+
+
+def test_what_is_printed_through_a_reopened_stdout_is_compared(project):
+    reopen = "import os, sys, pramana\nsys.stdout = os.fdopen(sys.stdout.fileno(), 'w', 1)\n"
+    project.write("agent.py", reopen + "pramana.tool(lambda: 1)()\nprint('approved')")
+    assert (project.record().stdout, project.replay().verdicts) == ("approved\n", ["exact"])
+    project.edit("agent.py", "approved", "denied")
+    assert project.replay(expect=1).verdicts == ["diverged"]
 
 
 def test_an_unrecordable_result_is_a_gap(project):

@@ -85,7 +85,7 @@ class DatetimeInstrumentor(Instrumentor):
             return real_today(cls) if seconds is None else cls.fromtimestamp(seconds)
 
         for owner, method in ((dt.datetime, now), (dt.datetime, utcnow), (dt.date, today)):
-            self.set(owner, method.__name__, ClassMethod(method, getattr(owner, method.__name__).__doc__))
+            self.set(owner, method.__name__, ClassMethod(method, getattr(owner, method.__name__)))
 
 
 _DEPRECATED = (

@@ -13,7 +13,7 @@ def _popen(original: Any) -> Callable[..., Any]:
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
         os.putenv(PARENT, link := next_child())
         # An environment of the caller's making gets the link only if it passes the instrumentation on.
-        if (given := kwargs.get("env")) and given.get("PYTHONPATH") == os.environ.get("PYTHONPATH", ""):
+        if (given := kwargs.get("env")) and dict(given).get("PYTHONPATH") == os.environ.get("PYTHONPATH", ""):
             kwargs["env"] = {**given, PARENT: link}
         original(self, *args, **kwargs)
 
@@ -21,9 +21,9 @@ def _popen(original: Any) -> Callable[..., Any]:
 
 
 def _spawn(original: Any) -> Callable[..., Any]:
-    def spawnv_passfds(*args: Any) -> Any:
+    def spawnv_passfds(*args: Any, **kwargs: Any) -> Any:
         os.putenv(PARENT, next_child())
-        return original(*args)
+        return original(*args, **kwargs)
 
     return spawnv_passfds
 

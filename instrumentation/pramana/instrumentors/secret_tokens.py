@@ -4,7 +4,9 @@ import sys
 import threading
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from inspect import signature
 from itertools import count
 from random import SystemRandom
 from types import FrameType, ModuleType
@@ -32,6 +34,10 @@ def _system(name: str, original: Any) -> Callable[..., Any]:
         frame = sys._getframe().f_back
         if _drawing.busy or read_site(frame) is None:
             return original(self, *args, **kwargs)
+        if kwargs:
+            with suppress(TypeError):  # which the draw itself raises
+                bound = signature(original).bind(self, *args, **kwargs)
+                args, kwargs = bound.args[1:], bound.kwargs
         found, (shape, draw, result) = reader(frame), draw_of(name, args, kwargs)
         _drawing.busy = True
         try:
@@ -66,7 +72,7 @@ def _keep_secret(name: str, args: tuple[Any, ...], value: Any, found: Any, frame
         secrets.add_token(label(), value)
     elif name in ("randint", "randrange", "getrandbits") and (top := _top(name, args)) >= _SMALLEST_TOKEN - 1:
         secrets.add_token(label(), value, len(str(top)))
-    elif name in PICKS and value and _is_alphabet(args[0]):
+    elif name in PICKS and _is_alphabet(args[0]) and value:
         drawer, number, text = _drawing.password
         if name != "choice" or drawer != (frame, epoch):
             number, text = label(), ""
@@ -79,7 +85,8 @@ def _keep_secret(name: str, args: tuple[Any, ...], value: Any, found: Any, frame
 
 
 def _top(name: str, args: tuple[Any, ...]) -> int:
-    return int((1 << args[0]) - 1 if name == "getrandbits" else max(args, default=0) - (name == "randrange"))
+    numbers = [int(number) for number in args if number is not None]
+    return (1 << numbers[0]) - 1 if name == "getrandbits" else max(numbers) - (name == "randrange")
 
 
 def _is_alphabet(population: Any) -> bool:

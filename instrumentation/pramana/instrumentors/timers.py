@@ -7,7 +7,7 @@ from functools import partial
 from types import FrameType, ModuleType
 from typing import Any
 
-from pramana.call_site import asyncio_site, is_importing, read_site
+from pramana.call_site import asyncio_site, helper, is_importing, read_site
 from pramana.context import Place, Run, here
 from pramana.instrumentors.base import Instrumentor
 from pramana.seam import Wait
@@ -61,7 +61,11 @@ def _timer(absolute: bool) -> Callable[[Any], Callable[..., Any]]:
             wait.on_turn(fire, interrupts=not _only_wakes(callback))
             return handle
 
-        return call
+        def call_later(loop: Any, delay: Any, callback: Callable[..., Any], *args: Any, context: Any = None) -> Any:
+            return call(loop, delay, callback, *args, context=context)
+
+        helper(call_later)
+        return call if absolute else call_later
 
     return make
 
