@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 from msgspec.structs import replace
 
-from pramana.context import Hidden
+from pramana.context import Hidden, current
 from pramana.privacy.placeholders import secrets
 from pramana.privacy.reassembly import is_stream, rewrite_stream
 from pramana.privacy.redaction import Redactor
@@ -35,6 +35,13 @@ class Snapshot(Encoder):
     item_count, _room = 0, MAX_PAYLOAD
     _items: bytearray | None = None  # as JSON, each after a comma
     hide = staticmethod(secrets.add_credential)  # type: ignore[assignment]
+    hides_headers = True
+
+    def hide_header(self, secret: str) -> None:
+        """What a client sent is masked in its own run alone, or it could blank a word in all traces."""
+        own = place.run.credentials if (place := current.get()) else ()
+        if self.hides_headers and secret.encode(errors="replace") not in own:
+            secrets.add_credential(secret)
 
     def take(self, value: Any, *, whole: bool = False) -> Any:
         """A value's tree. Unless it is needed `whole`, parts that cannot be recorded only leave their type."""
@@ -82,7 +89,7 @@ def follow(revision: int) -> None:
     """Capture as a trace was captured, or live input would not match it."""
     global followed
     followed = revision
-    Snapshot.describes = Snapshot.knows_headers = secrets.variables.masks_short = revision >= 1
+    Snapshot.describes = Snapshot.hides_headers = secrets.variables.masks_short = revision >= 1
 
 
 def capture(value: Any) -> Captured:

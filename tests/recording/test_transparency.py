@@ -7,7 +7,8 @@ import pytest
 import pramana
 
 SAME_EITHER_WAY = """
-import asyncio, copy, datetime, inspect, os, pickle, random, secrets, sqlite3, subprocess, sys, threading, time
+import asyncio, concurrent.futures, copy, datetime, inspect, os, pickle, random, secrets, sqlite3, subprocess, sys
+import threading, time, weakref
 import pandas, pydantic
 import pramana
 
@@ -54,6 +55,10 @@ system, same = random.SystemRandom(), "a" * 10
 print(secrets.choice(seq=same), secrets.randbits(k=0), system.choices(population=same, k=2), system.randrange(1, None))
 print(secrets.choice([pandas.Series([1, 2])]).sum(), subprocess.run(["true"], env=os.environb).returncode)
 print(inspect.signature(datetime.datetime.now))
+done = [concurrent.futures.Future() for _ in range(4)]
+kept = [future.set_result(1) or weakref.ref(future) for future in done]
+for future in concurrent.futures.as_completed(done.pop() for _ in range(4)):
+    print(sum(one() is not None for one in kept))
 print(sys.stdout is sys.__stdout__, "PRAMANA_PARENT" in os.environ, sys.stdin.readline(), list(sys.stdin))
 sys.exit(3)
 """

@@ -21,6 +21,10 @@ APP = """
     @app.get("/health")
     def health(): ...
 
+    @app.get("/relay")
+    def relay(request: Request):
+        look_up({"Authorization": request.headers["authorization"]})
+
     @app.get("/verdict")
     async def verdict():
         return await aask("approved " + look_up("approved"))
@@ -66,6 +70,7 @@ def test_requests_of_unusual_kinds(project, serve, complete, replays):
     redact = {"PRAMANA_REDACT": "redact:hide"}
     with serve("uvicorn --port {port} app:app", redact) as client:
         client.get("/health", headers={"cookie": "poison=approved"})
+        client.get("/relay", headers={"authorization": "Bearer approved"})
         assert "re: approved approved" in client.get("/verdict").text
         assert client.get("/inner/ask").text.startswith("mounted")
         assert client.post("/upload", content=iter([b"ada@exam", b"ple.com", bytes(range(256)) * 5000])).is_redirect
@@ -73,14 +78,14 @@ def test_requests_of_unusual_kinds(project, serve, complete, replays):
         assert "from ada@" in client.post("/zipped", content=zipped, headers={"content-encoding": "gzip"}).text
         assert "function-0123456789" in client.get("/function?token=function-0123456789").text
         client.get("/forget"), client.get("/release")
-        requests = complete(5)
+        requests = complete(6)
     others = {trace["name"]: trace for trace in project.traces() if trace not in requests}
     assert others.keys() == {"handle", "background"}
     stored = project.stored_bytes()
     assert [
         text for text in (b"ada@example.com", b"redirect-0123456789", b"function-0123456789") if text in stored
     ] == []
-    assert replays(requests, env=redact).verdicts == ["exact"] * 5
+    assert replays(requests, env=redact).verdicts == ["exact"] * 6
     assert replays([others["handle"]], "app:handle", env=redact).verdicts == ["exact"]
 
 
@@ -104,6 +109,31 @@ def test_a_body_past_the_limit_is_a_gap_only_if_the_request_takes_a_step(project
     [trace] = project.traces()
     assert (trace["name"], trace["status"]) == ("POST /<step>", "incomplete")
     assert "the request's body: it is past the limit of 64 MiB" in project.trace().gaps[0].detail
+
+
+def test_a_body_is_recorded_however_it_is_read(project):
+    project.write(
+        "agent.py",
+        """
+        import io, flask, pramana
+        app, note = flask.Flask(__name__), pramana.tool(lambda text: text)
+
+        class Keywords(io.BytesIO):  # as gunicorn's takes them
+            def read(self, size=None): return super().read(size)
+
+        @app.post("/<how>")
+        def upload(how):
+            body = flask.request.environ["wsgi.input"]
+            ways = {"lines": lambda: next(body) + next(body), "text": lambda: io.TextIOWrapper(body).readline()}
+            return note(ways.get(how, lambda: body.read(size=4))())
+
+        if __name__ == "__main__":
+            for how in ("lines", "text", "keyword"):
+                print(app.test_client().post(how, input_stream=Keywords(b"a\\nb\\n")).data)
+        """,
+    )
+    assert project.record().stdout.split() == [r"b'a\nb\n'", r"b'a\n'", r"b'a\nb\n'"]
+    assert project.replay("--all", "--entry", "agent:app").verdicts == ["exact"] * 3
 
 
 def test_an_entry_is_an_application_or_its_factory(project):

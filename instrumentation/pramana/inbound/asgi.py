@@ -40,9 +40,9 @@ class AsgiRequest(Request):
         head = {
             "method": scope.get("method", "GET"),
             "path": scope.get("path", "/"),
-            "query": scope.get("query_string", b"").decode("latin-1"),
+            "query": _text(scope.get("query_string") or b""),
             "http_version": scope.get("http_version", "1.1"),
-            "raw_path": (scope.get("raw_path") or b"").decode("latin-1").partition("?")[0],
+            "raw_path": _text(scope.get("raw_path") or b"").partition("?")[0],
             "scope": {key: scope[key] for key in ("asgi", "scheme", "root_path", "client", "server") if key in scope},
         }
         scope["headers"] = _reusable(scope.get("headers", []))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pramana import context
 from pramana.call_site import printable
-from pramana.capture import capture
+from pramana.capture import Snapshot
 from pramana.context import NO_INPUT, NOWHERE, Lane, current, here
 from pramana.inbound.body import Body
 from pramana.inbound.credentials import Credentials, Headers
@@ -90,7 +90,9 @@ class Request(Running):
     def _completed_opening(self) -> Opening:
         """At the first step. By then the request has usually been routed, and its body read."""
         self.traced, self._recorded = True, self._whole
-        given = capture(self._head | (self._body() if self._whole else {}))
+        snapshot = Snapshot()
+        snapshot.hides_headers = False  # `Credentials` has seen to them
+        given = snapshot.payload(snapshot.take(self._head | (self._body() if self._whole else {})))
         given = Captured(given.data, given.redacted, given.gap or self._snapshot.gap)
         return replace(self._opening, name=printable(f"{self._method} {self.route()}".rstrip()), input=given)
 

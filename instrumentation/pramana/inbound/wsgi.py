@@ -1,6 +1,7 @@
 """A WSGI request as a run, which lasts until the server has closed the response."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from pramana.context import current, here, one_run
@@ -133,28 +134,38 @@ class _Input:
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._stream, name)
-        return self._readinto if name == "readinto" else found
+        if name in ("readinto", "readinto1"):
+            return partial(self._read_into, found)
+        return partial(self._read_some, found) if name == "read1" else found
 
-    def read(self, *size: Any) -> Any:
+    def read(self, *args: Any, **kwargs: Any) -> Any:
         self._request.asking = True
-        data = self._stream.read(*size)
-        return self._copied(data, at_end=not size or size[0] is None or size[0] < 0 or (size[0] and not data))
+        data, size = self._stream.read(*args, **kwargs), _size(args, kwargs)
+        return self._copied(data, at_end=size < 0 or (size and not data))
 
-    def readline(self, *size: Any) -> Any:
-        self._request.asking = True
-        data = self._stream.readline(*size)
-        return self._copied(data, at_end=not data and size != (0,))
+    def readline(self, *args: Any, **kwargs: Any) -> Any:
+        return self._read_some(self._stream.readline, *args, **kwargs)
 
-    def readlines(self, *hint: Any) -> Any:
-        lines = self._stream.readlines(*hint)
-        self._copied(b"".join(lines), at_end=not (lines and hint and (hint[0] or 0) > 0))
+    def readlines(self, *args: Any, **kwargs: Any) -> Any:
+        lines = self._stream.readlines(*args, **kwargs)
+        self._copied(b"".join(lines), at_end=not (lines and _size(args, kwargs) > 0))
         return lines
 
     def __iter__(self) -> Iterator[bytes]:
-        return iter(self.readline, b"")
+        return self
 
-    def _readinto(self, buffer: Any) -> Any:
-        count = self._stream.readinto(buffer)
+    def __next__(self) -> Any:
+        if line := self.readline():
+            return line
+        raise StopIteration
+
+    def _read_some(self, read: Callable[..., bytes], *args: Any, **kwargs: Any) -> bytes:
+        self._request.asking = True
+        data = read(*args, **kwargs)
+        return self._copied(data, at_end=not data and _size(args, kwargs))
+
+    def _read_into(self, read: Callable[[Any], Any], buffer: Any) -> Any:
+        count = read(buffer)
         self._copied(bytes(buffer[: count or 0]), at_end=count == 0 and len(buffer) > 0)
         return count
 
@@ -164,3 +175,9 @@ class _Input:
         request.arrived(data, last=whole)
         request.asking = bool(at_end) and not whole  # the client went away
         return data
+
+
+def _size(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """That a read was given, under whichever name; -1 for none."""
+    size = next(iter((*args, *kwargs.values())), None)
+    return -1 if size is None else size

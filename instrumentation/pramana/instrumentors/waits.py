@@ -144,14 +144,15 @@ def _futures_wait(original: Any) -> Callable[..., Any]:
 def _as_completed(original: Any) -> Callable[..., Any]:
     def as_completed(fs: Any, timeout: float | None = None) -> Iterator[Any]:
         left = _names(fs)
-        by_name = {name: future for future, name in left.items() if name}
+        by_name, count = {name: future for future, name in left.items() if name}, len(left)
         real = original(list(left), timeout)
+        del fs  # as the original does, so that a result is let go once the caller has had it
         while left:
             race = _begin("futures.as_completed", sys._getframe().f_back)
             if race and not race.live:
                 race.wait()
                 if race.value == _TIMED_OUT:
-                    raise TimeoutError(f"{len(left)} (of {len(by_name)}) futures unfinished")
+                    raise TimeoutError(f"{len(left)} (of {count}) futures unfinished")
                 wanted = by_name.get(race.value)
                 future = next(original([wanted] if wanted in left else left))
             else:
@@ -161,7 +162,7 @@ def _as_completed(original: Any) -> Callable[..., Any]:
                     (race or Wait()).settle(_TIMED_OUT)
                     raise
                 (race or Wait()).settle(left[future])
-            del left[future]
+            by_name.pop(left.pop(future), None)
             yield future
 
     return as_completed

@@ -46,13 +46,15 @@ class Encoder:
 
     opaque = ""
     describes = True  # what it can of opaque values
-    knows_headers = True
     _path: tuple[int, ...] = ()  # the containers that are being encoded, by identity
     _containers = 0
 
     def hide(self, secret: Any) -> bool:
         """Hears of each credential that a value holds. Returns whether it is going to be masked."""
         return False
+
+    def hide_header(self, secret: str) -> None:
+        """The same for one in a dict of HTTP headers."""
 
     def encode(self, value: Any) -> Any:
         cls = type(value)
@@ -103,8 +105,8 @@ class Encoder:
             if type(item) is str:
                 self.hide(item)
         elif key.endswith(HEADER_ENDINGS):
-            if type(item) is str and self.knows_headers:
-                self.hide(secret_in_header(key, item))
+            if type(item) is str:
+                self.hide_header(secret_in_header(key, item))
         elif len(_ordinary_keys) < _MOST_KEYS and len(key) < 64:
             _ordinary_keys.add(key)
         return True

@@ -31,7 +31,7 @@ def _environ(recorded: RecordedRequest) -> dict[str, Any]:
         "QUERY_STRING": head["query"],
         "SERVER_PROTOCOL": f"HTTP/{head['http_version']}",
         "wsgi.version": (1, 0),
-        "wsgi.input": io.BytesIO(b"".join(recorded.pieces)) if recorded.whole else _Part(recorded),
+        "wsgi.input": _Whole(b"".join(recorded.pieces)) if recorded.whole else _Part(recorded),
         "wsgi.input_terminated": True,
         "wsgi.errors": sys.stderr,
         "wsgi.multithread": False,
@@ -42,6 +42,16 @@ def _environ(recorded: RecordedRequest) -> dict[str, Any]:
         key = name.upper().replace("-", "_")
         environ[key if key in ("CONTENT_TYPE", "CONTENT_LENGTH") else f"HTTP_{key}"] = value
     return environ
+
+
+class _Whole(io.BytesIO):
+    """It takes a size by keyword, as gunicorn's body does."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        return super().read(size)
+
+    def readline(self, size: int | None = -1) -> bytes:
+        return super().readline(size)
 
 
 class _Part(io.RawIOBase):
