@@ -144,6 +144,9 @@ def test_sets_round_trip(value):
         np.arange(6, dtype="uint8").reshape(2, 3),
         np.array(["2027-01-01"], dtype="datetime64[D]"),
         pd.Timestamp("2027-01-01 10:00", tz="Europe/Paris"),
+        pd.Timestamp("2027-01-01 10:00", tz="UTC"),
+        pd.Timestamp("2027-01-01 10:00+02:00"),
+        np.str_("a"),
     ],
     ids=lambda value: type(value).__name__,
 )
@@ -156,6 +159,7 @@ def test_data_frames_round_trip():
         {"n": [1, 2], "x": [0.5, None], "s": ["a", None], "t": pd.to_datetime(["2027-01-01", None])},
         index=pd.Index(["p", "q"], name="key"),
     ).assign(c=lambda f: f.s.astype("category"))
+    frame["utc"] = frame.t.dt.tz_localize("UTC")
     pd.testing.assert_frame_equal(through(frame), frame)
     pd.testing.assert_series_equal(through(frame.n), frame.n)
 

@@ -229,6 +229,26 @@ def test_changes_that_are_easy_to_miss_are_made_again(project):
     assert (replayed.verdicts, replayed.stdout) == (["exact"], printed)
 
 
+def test_a_finished_process_and_a_generic_model_are_served(project):
+    project.write(
+        "agent.py",
+        """
+        import subprocess, typing, pydantic, pramana
+        T = typing.TypeVar("T")
+        class Page(pydantic.BaseModel, typing.Generic[T]):
+            items: list[T]
+
+        done = pramana.tool(lambda: subprocess.run(["echo", "hi"], capture_output=True, text=True))()
+        page = pramana.tool(lambda: Page[int](items=[1]))()
+        print(done.stdout.strip(), done.check_returncode(), repr(page), page.model_dump(), isinstance(page, Page))
+        pramana.tool(lambda *given: None)(done, page)
+        """,
+    )
+    printed, replayed = project.record().stdout, project.replay()
+    assert printed == replayed.stdout == "hi None Page[int](items=[1]) {'items': [1]} True\n"
+    assert replayed.verdicts == ["exact"]
+
+
 def test_what_came_before_the_first_step_is_kept_also_from_the_disk(project):
     project.write(
         "agent.py",

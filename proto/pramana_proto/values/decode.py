@@ -140,7 +140,7 @@ def _object(tree: Any) -> Any:
 
 
 def _model(tree: Any) -> Any:
-    cls = _find(tree["type"], Shape.MODEL)
+    cls = _find(tree["type"], Shape.MODEL) or _parametrised(tree["type"])
     value = object.__new__(cls) if cls else _stand_in(tree)
     internals = {
         "__pydantic_fields_set__": {exactly(str, name) for name in tree["given"]},
@@ -149,6 +149,17 @@ def _model(tree: Any) -> Any:
     }
     set_state(value, _decode(tree["v"]) | internals)
     return value
+
+
+def _parametrised(name: str) -> Any:
+    """pydantic makes `Page[Order]` on first use, which may be inside the tool. A subclass of `Page` does as well."""
+    generic, bracket, _ = name.partition("[")
+    base = _find(generic, Shape.MODEL) if bracket else None
+    if base is None or not getattr(base, "__parameters__", ()):
+        return None
+    qualified = name.partition(":")[2]
+    cls = _classes[name] = type(base)(qualified, (base,), {"__module__": base.__module__, "__qualname__": qualified})
+    return cls
 
 
 def _enum(tree: Any) -> Any:

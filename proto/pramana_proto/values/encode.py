@@ -128,6 +128,8 @@ class Encoder:
             return {"$": "binary", "v": value.decode("latin-1")}
 
     def _known(self, known: Known, value: Any) -> Any:
+        if known.revised and not self.describes:
+            return self._opaque(value)
         if known.credentials:
             for credential in known.credentials(value):
                 self.hide(credential)

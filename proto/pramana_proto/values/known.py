@@ -25,6 +25,7 @@ class Known(NamedTuple):
     describe: Callable[[Any], Any]  # to a simpler value, which is encoded in turn; NotImplemented if it cannot be
     rebuild: Callable[[Any], Any]
     credentials: Callable[[Any], Iterable[str]] | None = None  # that the value holds and its description leaves out
+    revised: bool = False  # the first release recorded it as opaque
 
 
 def exactly(cls: type, part: Any) -> Any:
@@ -95,6 +96,12 @@ def _cells(items: Any) -> Any:
         if isinstance(item, list | tuple | range):
             _cells(item)
     return items
+
+
+def _timestamp(described: Any) -> Any:
+    text, zone, unit = described
+    moment = _library("pandas").Timestamp(text).as_unit(unit)
+    return moment.tz_convert(zone) if zone else moment
 
 
 def _describe_index(index: Any) -> Any:
@@ -189,6 +196,12 @@ KNOWN = {
     "time:struct_time": Known(
         "struct_time", lambda t: [*t, t.tm_zone, t.tm_gmtoff], lambda parts: import_module("time").struct_time(parts)
     ),
+    "subprocess:CompletedProcess": Known(
+        "process",
+        lambda done: [done.args, done.returncode, done.stdout, done.stderr],
+        lambda parts: _library("subprocess").CompletedProcess(*exactly(list, parts)),
+        revised=True,
+    ),
     "types:SimpleNamespace": Known("namespace", vars, lambda fields: types.SimpleNamespace(**fields)),
     "decimal:Decimal": _as_text("decimal", "decimal", "Decimal"),
     "fractions:Fraction": Known(
@@ -217,13 +230,15 @@ KNOWN = {
     **dict.fromkeys(("httpx:Request", "httpx2:Request", "requests:PreparedRequest"), _REQUEST),
     **dict.fromkeys(("httpx:Response", "httpx2:Response", "requests:Response"), _RESPONSE),
     "numpy:ndarray": Known("ndarray", _describe_array, _array),
-    "numpy:generic": Known("numpy", lambda scalar: _describe_array(scalar[...]), lambda parts: _array(parts)[()]),
+    "numpy:generic": Known(
+        "numpy", lambda scalar: _describe_array(_library("numpy").asarray(scalar)), lambda parts: _array(parts)[()]
+    ),
     "pandas:NaTType": Known("NaT", lambda _: None, lambda _: _library("pandas").NaT),
     "pandas:NAType": Known("NA", lambda _: None, lambda _: _library("pandas").NA),
     "pandas:Timestamp": Known(
         "timestamp",
         lambda t: [t.isoformat(), getattr(t.tz, "key", None), t.unit],
-        lambda parts: _library("pandas").Timestamp(parts[0], tz=parts[1]).as_unit(parts[2]),
+        _timestamp,
     ),
     "pandas:Timedelta": Known(
         "duration", lambda t: [t.value, t.unit], lambda parts: _library("pandas").Timedelta(parts[0]).as_unit(parts[1])
