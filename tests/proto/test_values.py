@@ -147,11 +147,18 @@ def test_sets_round_trip(value):
         pd.Timestamp("2027-01-01 10:00", tz="UTC"),
         pd.Timestamp("2027-01-01 10:00+02:00"),
         np.str_("a"),
+        np.array(["a"], dtype=np.dtypes.StringDType()),
     ],
     ids=lambda value: type(value).__name__,
 )
 def test_type_and_value_are_kept(value):
     assert (type(through(value)), repr(through(value))) == (type(value), repr(value))
+
+
+def test_a_row_keeps_its_fields_whatever_classes_of_that_name_there_are():
+    rows = [collections.namedtuple("Row", fields)(1, 2) for fields in ("id total", "total id")]
+    copies = through(rows)
+    assert ([row.total for row in copies], repr(copies), to_tree(copies)) == ([2, 1], repr(rows), to_tree(rows))
 
 
 def test_data_frames_round_trip():

@@ -14,7 +14,7 @@ from pramana_proto.values import holders
 from pramana_proto.values.encode import ERROR_FIELDS
 from pramana_proto.values.known import BY_TAG, exactly
 from pramana_proto.values.shapes import Shape, container_of, set_state, shape_of, state_of
-from pramana_proto.values.stand_ins import Inert, stand_in_class
+from pramana_proto.values.stand_ins import Inert, stand_in_class, stand_in_tuple
 
 _classes: dict[str, type] = {}
 # Names that the tree being rebuilt has searched for in vain. A search takes milliseconds, and a list repeats its name.
@@ -169,6 +169,8 @@ def _enum(tree: Any) -> Any:
 
 def _subclass(tree: Any) -> Any:
     cls, content = _find(tree["type"], Shape.SUBCLASS), _decode(tree["v"])
+    if (fields := tuple(tree.get("fields", ()))) and getattr(cls, "_fields", None) != fields:
+        cls = stand_in_tuple(tree["type"], fields)
     if cls is None:
         return content
     container = container_of(cls)

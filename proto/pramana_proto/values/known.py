@@ -71,7 +71,8 @@ def _library(name: str) -> Any:
 def _describe_array(array: Any) -> Any:
     numpy = _library("numpy")
     items = array.astype("int64") if array.dtype.kind in "mM" else array
-    return [numpy.lib.format.dtype_to_descr(array.dtype), list(array.shape), items.ravel().tolist()]
+    dtype = "T" if array.dtype.kind == "T" else numpy.lib.format.dtype_to_descr(array.dtype)  # which would warn
+    return [dtype, list(array.shape), items.ravel().tolist()]
 
 
 def _array(described: Any) -> Any:

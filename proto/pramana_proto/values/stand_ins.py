@@ -1,6 +1,7 @@
 """What takes the place of a value or class that a replay cannot have."""
 
-from functools import cache
+from collections import namedtuple
+from functools import cache, lru_cache
 from typing import Any
 
 from pramana_proto.values.plain import plain
@@ -19,6 +20,13 @@ class Inert:
     def __getattr__(self, name: str) -> Any:
         kind = self.__dict__.get("_tree", {}).get("type")
         raise AttributeError(f"this {kind} was not recorded, so it has no {name!r}: use it inside a @pramana.tool")
+
+
+@lru_cache(maxsize=256)
+def stand_in_tuple(name: str, fields: tuple[str, ...]) -> Any:
+    """For a named tuple whose class is made along with it, as a database driver makes one for each query."""
+    plain_row = namedtuple("plain_row", fields, rename=True)  # type: ignore[misc]
+    return type(name.rpartition(":")[2].rpartition(".")[2], (plain_row,), {"__slots__": (), "_pramana_name": name})
 
 
 @cache

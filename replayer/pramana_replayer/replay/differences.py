@@ -18,7 +18,7 @@ from pramana_proto.words import Form, Kind
 from pramana_replayer.replay.verdicts import Divergence
 
 ABSENT = {"$": "absent", "v": "<absent>"}
-_INCIDENTAL = ("order", "given", "bases")  # keys of a tagged value that are not part of it
+_INCIDENTAL = ("order", "given", "bases", "fields")  # keys of a tagged value that are not part of it
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{8,16}(?=>)")  # in a default `repr`, which differs in every process
 _CONTEXT = 60
 
