@@ -77,7 +77,6 @@ def test_with_live_tools_what_follows_is_consequent():
         (['<think>{"a": 1}</think>\n{"ok": "yes"}'], ['<think>Hm</think>{"ok": "no"}'], "output.ok changed"),
         (['Sure: {"ok": "yes"}.'], ['Here:\n```json\n{"ok": "no"}\n```\nUse {it}.'], "output.ok changed"),
         (["True"], ["false."], "output changed"),
-        (["4"], ["2"], "output changed"),
         (["Hello"], [" "], "reply missing"),
         (["Hello"], [ending("length", content="Hel")], "the end of the reply changed"),
         (["Hello"], [ending("stop", refusal="No")], "refusal added"),
@@ -99,7 +98,7 @@ def test_regressions(shape, old, new, title):
         ([[refund(20)]], [[("refund", {"amount": 20.0, "order": "A"})]], "unchanged"),
         (['{"a": 1, "b": 2}'], ['```json\n{"b":2,"a":1}\n```'], "unchanged"),
         (['<think>{"a": 1}</think>{"ok": true}'], ['<think>{"a": 2}</think>{"ok": true}'], "cosmetic"),
-        (["4"], ["It is 4."], "cosmetic"),
+        (["true"], ["That is true."], "cosmetic"),
     ],
 )
 def test_harmless_changes(shape, old, new, outcome):

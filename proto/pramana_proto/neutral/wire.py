@@ -14,7 +14,7 @@ from pramana_proto.foreign_json import parsed
 
 _FIELDS, _ITEMS = msgspec.json.Decoder(dict[str, msgspec.Raw]), msgspec.json.Decoder(list[msgspec.Raw])
 _FENCED = re.compile(r"```(?:json)?\s*\n(.*)```", re.DOTALL | re.IGNORECASE)
-_BARE = re.compile(r"(true|false|-?\d{1,30}(\.\d{1,30})?)\.?", re.IGNORECASE)
+_BOOLEAN = re.compile(r"(?:(true)|false)\.?", re.IGNORECASE)
 _PRELUDE = struct.Struct(">II4x")
 _EXCEPTION = re.compile(rb":exception-type\x07..(\w+)", re.DOTALL)
 
@@ -67,8 +67,8 @@ def structured(text: str) -> Any:
 def embedded(text: str) -> Any:
     """The data that an agent would take from a reply that is not all JSON, leaving out the model's reasoning."""
     text = text.rpartition("</think>")[2].strip()
-    if _BARE.fullmatch(text):
-        return parsed(text.lower().removesuffix("."))
+    if boolean := _BOOLEAN.fullmatch(text):
+        return bool(boolean[1])
     block = text.partition("```")[2].partition("```")[0]
     for part in (text, f"```{block}```", text[text.find("{") : text.rfind("}") + 1]):
         if (data := structured(part)) is not None:
