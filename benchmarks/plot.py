@@ -1,6 +1,6 @@
 """The plot of docs/performance.md: what each recorder costs in CPU time and on disk, as bars."""
 
-_WIDTH, _HEIGHT, _ROW, _NAMES, _BAR = 400, 165, 20, 100, 220
+_WIDTH, _HEIGHT, _ROW, _NAMES, _BAR = 400, 185, 20, 110, 210
 
 
 def plot(recording):
@@ -26,7 +26,7 @@ def _panel(place, title, figures, unit, size):
     parts.append(f'<text x="10" y="22" font-weight="bold">{title}</text>')
     for row, (value, name) in enumerate(bars):
         top, length = 34 + row * _ROW, max(_BAR * value / bars[-1][0], 1)
-        colour = "#1f6feb" if name == "Pramana" else "#adb5bd"
+        colour = "#1f6feb" if name.startswith("Pramana") else "#adb5bd"
         parts += (
             f'<text x="{_NAMES - 6}" y="{top + 11}" text-anchor="end">{name}</text>',
             f'<rect x="{_NAMES}" y="{top}" width="{length:.0f}" height="14" fill="{colour}"/>',

@@ -5,6 +5,7 @@ At the end it prints its CPU seconds, which include every thread and one flush a
 """
 
 import asyncio
+import gc
 import json
 import os
 import random
@@ -138,6 +139,7 @@ while line := say(answer):
     job = json.loads(line)
     make, starts = globals()[job.pop("work")], job.pop("starts")
     runs = [make(start=start, **job) for start in starts]
+    gc.collect()  # or the full collection that the imports leave due falls on some job or other
     before = cpu_seconds()
     for run in runs:
         with recorder.conversation():

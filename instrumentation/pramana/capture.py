@@ -21,8 +21,6 @@ from pramana_proto.limits import MAX_PAYLOAD, MIB
 from pramana_proto.signals import let_through
 from pramana_proto.values import Encoder
 
-REVISION = 1  # see `Record.capture`
-followed = REVISION
 redactor: Redactor | None = None
 TOO_LARGE = Captured(None, gap=f"a payload is past the limit of {MAX_PAYLOAD // MIB} MiB")
 _PER_ITEM = 16  # its record has a mark for each
@@ -40,7 +38,7 @@ class Snapshot(Encoder):
     def hide_header(self, secret: str) -> None:
         """What a client sent is masked in its own run alone, or it could blank a word in all traces."""
         own = place.run.credentials if (place := current.get()) else ()
-        if self.hides_headers and secret.encode(errors="replace") not in own:
+        if self.hides_headers and self.revision >= 1 and secret.encode(errors="replace") not in own:
             secrets.add_credential(secret)
 
     def take(self, value: Any, *, whole: bool = False) -> Any:
@@ -87,9 +85,7 @@ class Snapshot(Encoder):
 
 def follow(revision: int) -> None:
     """Capture as a trace was captured, or live input would not match it."""
-    global followed
-    followed = revision
-    Snapshot.describes = Snapshot.hides_headers = secrets.variables.masks_short = revision >= 1
+    Snapshot.revision, secrets.variables.masks_short = revision, revision >= 1
 
 
 def capture(value: Any) -> Captured:

@@ -43,7 +43,9 @@ class Lane:
 
 
 class Run:
-    __slots__ = ("__weakref__", "_after", "credentials", "ended", "kind", "lanes", "mode", "place", "secrets_kept")
+    """Nothing that it holds refers back to it, so it is freed as it ends, with no work for the garbage collector."""
+
+    __slots__ = ("__weakref__", "_after", "credentials", "ended", "kind", "lane", "lanes", "mode", "secrets_kept")
 
     def __init__(self, opening: Opening) -> None:
         assert driver is not None
@@ -53,7 +55,7 @@ class Run:
         self.credentials: dict[bytes, bytes] = outer.run.credentials if (outer := current.get()) else {}
         self.secrets_kept = 0  # that are not forgotten while it is going
         self.lanes: set[Lane] = set()  # that are going, other than the root
-        self.place = Place(self, Lane(ROOT_LANE, opening.site))
+        self.lane = Lane(ROOT_LANE, opening.site)
         self._after: Run | None = None
         self.mode: Mode = driver.open(opening, self)
         _open.add(self)
@@ -118,7 +120,7 @@ def here() -> Place | None:
     if place is None:
         if process is None or process.ended:
             return None
-        place = process.place
+        place = Place(process, process.lane)
     # A context that is copied from one executor's work to the next still has the lane that it was first copied in.
     if (own := work_item.lane) and place.lane is not own and place.lane.lineage[-1] in own.lineage:
         place = replace(place, lane=own)
@@ -126,7 +128,7 @@ def here() -> Place | None:
         return place
     if run := place.run.successor():
         return Place(run, place.lane, place.agent)
-    return None if process is None or process.ended else replace(process.place, agent=place.agent)
+    return None if process is None or process.ended else Place(process, process.lane, place.agent)
 
 
 class Hidden:

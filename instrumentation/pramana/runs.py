@@ -5,13 +5,11 @@ from collections.abc import Callable
 from inspect import unwrap
 from typing import Any, TypeVar, overload
 
-from msgspec.structs import replace
-
 from pramana import shells
 from pramana.arguments import Parameters
 from pramana.call_site import claim, site_of
 from pramana.capture import Snapshot, capture
-from pramana.context import Run, here, one_run
+from pramana.context import Place, Run, here, one_run
 from pramana.seam import Opening, Wait
 from pramana.shells import Watch, outcome_of
 from pramana.tools import Tool, name_of
@@ -27,7 +25,7 @@ class Running(Watch):
 
     def __init__(self, opening: Opening, agent: str = "") -> None:
         self.run = Run(opening)
-        self.place = replace(self.run.place, agent=agent)
+        self.place = Place(self.run, self.run.lane, agent)
         self._snapshot = Snapshot()
         self._result: dict[str, Any] = {}
 

@@ -11,7 +11,6 @@ from functools import wraps
 from itertools import count, pairwise
 from typing import Any
 
-from pramana import capture as capturing
 from pramana import context
 from pramana.call_site import is_logging, printable
 from pramana.capture import Snapshot, capture
@@ -105,7 +104,7 @@ class Script:
         @wraps(original)
         def fdopen(fd: int, *args: Any, **kwargs: Any) -> Any:
             stream = original(fd, *args, **kwargs)
-            if fd == 1 and capturing.followed >= 1:
+            if fd == 1 and Snapshot.revision >= 1:
                 self._tee(stream)
             return stream
 

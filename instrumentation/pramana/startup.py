@@ -16,6 +16,7 @@ from pramana.privacy.redaction import Redactor
 from pramana_exporter.forks import guard
 from pramana_exporter.settings import DRIVER, Settings, is_off
 from pramana_exporter.spool import REMOTE, has_left_behind
+from pramana_proto.values import encode
 from pramana_proto.warning import warn_once
 
 if TYPE_CHECKING:
@@ -76,8 +77,8 @@ def record(around: "Callable[[Recording], Driver]" = lambda recording: recording
         "redactor": os.environ.get("PRAMANA_REDACT", "").strip(),
     }
     _pipeline = _Pipeline(Settings.from_environment())
-    capture.follow(capture.REVISION)
-    fields = {name: printable(text) for name, text in settings.items()} | {"capture": capture.REVISION}
+    capture.follow(encode.REVISION)  # also where a job has followed an older trace, as in `rebaseline`
+    fields = {name: printable(text) for name, text in settings.items()} | {"capture": encode.REVISION}
     context.driver = around(Recording(_pipeline.open, fields))
     install(tools, runs)
     script.begin(at_end=_pipeline.shutdown)

@@ -268,7 +268,8 @@ def test_what_came_before_the_first_step_is_kept_also_from_the_disk(project):
 def test_a_trace_is_replayed_as_its_release_captured_it(project):
     agent = "import os, pramana\npramana.tool(lambda *given: None)(print, os.environ['DB_PASSWORD'])\n"
     project.env["DB_PASSWORD"] = "hunter2"
-    project.write("agent.py", f"import pramana.capture\npramana.capture.REVISION = 0\npramana.instrument()\n{agent}")
+    older = "import pramana, pramana_proto.values.encode as encode\nencode.REVISION = 0\npramana.instrument()\n"
+    project.write("agent.py", older + agent)
     project.run("python", "agent.py", env={"PYTHONHASHSEED": 1})
     assert project.trace().steps[0].input.tree()["given"]["v"][1] == "hunter2"
     project.write("agent.py", agent)

@@ -126,6 +126,22 @@ def test_what_is_printed_through_a_reopened_stdout_is_compared(project):
     assert project.replay(expect=1).verdicts == ["diverged"]
 
 
+def test_a_run_leaves_nothing_for_the_garbage_collector(project):
+    project.write(
+        "agent.py",
+        """
+        import gc, time, pramana
+        step = pramana.tool(lambda: 1)
+        handle = pramana.run(lambda: (step(), time.time()))
+        handle(), pramana.flush(), gc.collect(), gc.disable()
+        for _ in range(100):
+            handle()
+        print(gc.collect())
+        """,
+    )
+    assert project.record().stdout == "0\n"
+
+
 def test_an_unrecordable_result_is_a_gap(project):
     project.write("agent.py", STEP.format("threading.Lock() if n == 2 else n"))
     done = project.record()

@@ -23,7 +23,7 @@ def _decide(source: Source, name: str, perform: Callable[[], Any]) -> Any:
     place = here()
     if place is None or place.hidden:
         return perform()
-    return place.run.mode.read(source, name, place.run.place.lane, NOWHERE, perform)
+    return place.run.mode.read(source, name, place.run.lane, NOWHERE, perform)
 
 
 class _RecordedStdin(io.RawIOBase):

@@ -13,6 +13,7 @@ from pramana_proto.span import About, DecisionSpan
 
 HELD_LIMIT = 256 * MIB
 _IN_MEMORY = MIB
+_SPANS_IN_MEMORY = 256  # orjson leaves 4 KiB allocated for even the smallest payload
 
 
 class Held:
@@ -28,7 +29,7 @@ class Held:
             self._size += 512 + len(span.payload or b"")
             if self._size > HELD_LIMIT:
                 self._give_up(f"more than {HELD_LIMIT // MIB} MiB of decisions came before the first step")
-            elif self._size > (self._spilled + 1) * _IN_MEMORY:
+            elif self._size > (self._spilled + 1) * _IN_MEMORY or len(self._spans) > _SPANS_IN_MEMORY:
                 self._spill()
 
     def __iter__(self) -> Iterator[DecisionSpan]:

@@ -48,7 +48,7 @@ class Recorder(Mode):
 
     def __init__(self, recording: Recording, opening: Opening, run: Run) -> None:
         self.trace_id = urandom(16).hex()
-        self._recording, self._opening, self._run = recording, opening, run
+        self._recording, self._opening = recording, opening
         self.lanes = run.lanes  # that are going beside the root
         self.lock = threading.RLock()
         self.spans, self.twins = RunSpans(self.trace_id), Twins(opening, self.trace_id)
@@ -172,7 +172,7 @@ class Recorder(Mode):
             self.twins.rename(self._opening.name)
         opening, link = self._opening, self._opening.link or recording.prelude
         first = about.opening(recording.about, opening.kind, opening.name, link, opening.site)
-        if opening.kind is RunKind.SCRIPT or self._run is context.process:
+        if opening.kind is RunKind.SCRIPT or (context.process and context.process.mode is self):
             recording.prelude = self.trace_id
         self.spans.open(journal, first, opening.input, self.twins.open())
         self.twins.chain = self.spans.chain

@@ -17,6 +17,7 @@ from pramana_proto.values.known import Known, known_for
 from pramana_proto.values.shapes import Shape, container_of, per_class, shape_of, state_of
 from pramana_proto.values.stand_ins import Inert
 
+REVISION = 1  # see `Record.capture`
 _SURROGATE = re.compile("([\ud800-\udfff])")
 _MAX_CONTAINERS = MAX_PAYLOAD // 8  # stops a value that holds one list a billion times over
 _MOST_KEYS = 4096
@@ -45,7 +46,7 @@ class Encoder:
     """Encodes what it can. For anything else it writes only the type, and names the first such in `opaque`."""
 
     opaque = ""
-    describes = True  # what it can of opaque values
+    revision = REVISION  # a replay follows that of its trace
     _path: tuple[int, ...] = ()  # the containers that are being encoded, by identity
     _containers = 0
 
@@ -128,7 +129,7 @@ class Encoder:
             return {"$": "binary", "v": value.decode("latin-1")}
 
     def _known(self, known: Known, value: Any) -> Any:
-        if known.revised and not self.describes:
+        if known.revision > self.revision:
             return self._opaque(value)
         if known.credentials:
             for credential in known.credentials(value):
@@ -211,7 +212,7 @@ class Encoder:
             tree["v"] = self._dict(fields)
         if cls is Inert:
             return value._tree | tree
-        if self.describes and not why and (shows := description_of(value)) is not None:
+        if self.revision >= 1 and not why and (shows := description_of(value)) is not None:
             tree["shows"] = self.encode(shows)
         return tree
 

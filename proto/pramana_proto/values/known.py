@@ -25,7 +25,7 @@ class Known(NamedTuple):
     describe: Callable[[Any], Any]  # to a simpler value, which is encoded in turn; NotImplemented if it cannot be
     rebuild: Callable[[Any], Any]
     credentials: Callable[[Any], Iterable[str]] | None = None  # that the value holds and its description leaves out
-    revised: bool = False  # the first release recorded it as opaque
+    revision: int = 0  # before which it was opaque
 
 
 def exactly(cls: type, part: Any) -> Any:
@@ -201,7 +201,7 @@ KNOWN = {
         "process",
         lambda done: [done.args, done.returncode, done.stdout, done.stderr],
         lambda parts: _library("subprocess").CompletedProcess(*exactly(list, parts)),
-        revised=True,
+        revision=1,
     ),
     "types:SimpleNamespace": Known("namespace", vars, lambda fields: types.SimpleNamespace(**fields)),
     "decimal:Decimal": _as_text("decimal", "decimal", "Decimal"),
