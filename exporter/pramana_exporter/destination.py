@@ -16,7 +16,9 @@ class Destination(Protocol):
     def close(self) -> None: ...
 
 
-def load_destination(settings: Settings, on_progress: Callable[[], None] = lambda: None) -> Callable[[], Destination]:
+def load_destination(
+    settings: Settings, on_progress: Callable[[], None] = lambda: None, *, frugal: bool = False
+) -> Callable[[], Destination]:
     """Import what the destination needs, and return how to connect to it.
 
     An endpoint may take one batch in many requests, and `on_progress` hears of each.
@@ -27,7 +29,7 @@ def load_destination(settings: Settings, on_progress: Callable[[], None] = lambd
         if settings.is_remote:
             with suppress(ImportError):  # `open_store` says what to install
                 import_module("pramana_exporter.store.postgres")
-        return partial(open_store, settings.store, create=True)
+        return partial(open_store, settings.store, create=True, frugal=frugal)
 
     from pramana_exporter.otlp.destination import OtlpDestination
     from pramana_exporter.otlp.endpoint import Endpoint

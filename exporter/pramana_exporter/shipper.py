@@ -109,7 +109,7 @@ class Shipper:
     def _deliver(self, entries: list[bytes]) -> None:
         if self._connect is None:
             with self._no_fork:
-                self._connect = load_destination(self._settings, self._advance)
+                self._connect = load_destination(self._settings, self._advance, frugal=True)
             self._advance()
         try:
             with nullcontext() if self._settings.is_remote else self._no_fork:

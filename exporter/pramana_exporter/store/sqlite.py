@@ -20,7 +20,7 @@ _FAILURES = (sqlite3.Error, OSError, UnicodeDecodeError)
 class SQLite:
     lock_rows = ""  # a writing transaction has the whole file
 
-    def __init__(self, folder: Path, *, create: bool) -> None:
+    def __init__(self, folder: Path, *, create: bool, frugal: bool = False) -> None:
         self._path = folder / FILE_NAME
         try:
             if create and not self._path.exists():
@@ -36,7 +36,8 @@ class SQLite:
             raise self._unavailable(error) from error
         try:
             self.query("PRAGMA secure_delete = ON")
-            self.query("PRAGMA cache_size = -32768")  # KiB, taken as needed: ids are random, so a large job is all over
+            if not frugal:
+                self.query("PRAGMA cache_size = -32768")  # KiB, as needed: ids are random, so a large job is all over
             self.query("PRAGMA wal_autocheckpoint = 16384")  # pages: each batch rewrites much of every index
             check_version(self._version() or self._create(), folder)
         except BaseException:
