@@ -162,7 +162,7 @@ class Encoder:
         container = container_of(cls)
         content = str.__str__(value) if container is str else container(value)
         tree = {"$": "subclass", "type": _name(cls), "v": self.encode(content)}
-        if container is tuple and (fields := getattr(cls, "_fields", None)):
+        if container is tuple and self.revision >= 1 and (fields := getattr(cls, "_fields", None)):
             tree["fields"] = self._list(fields)
         if state := state_of(value):
             tree["state"] = self._dict(state)
