@@ -95,8 +95,6 @@ def step_site(frame: FrameType | None, lane: Lane) -> Site:
     """The nearest application frame in the lane, else the site that started the lane."""
     while frame is not None:
         if (file := frame.f_globals.get("__file__")) not in _passed:
-            if site := _sites.get((id(frame.f_code), frame.f_lasti)):
-                return site
             if (role := role_of(frame)) is APPLICATION:
                 return _site_at(frame)
             if role is LOOP:
@@ -112,7 +110,7 @@ def read_site(frame: FrameType | None, ids: bool = False) -> Site | None:
     while frame is not None:
         role = roles.get(code := id(frame.f_code)) or role_of(frame)
         if role is APPLICATION:
-            return _sites.get((code, frame.f_lasti)) or _site_at(frame)
+            return _site_at(frame)
         if ids and role is FRAMEWORK:
             return _framework_sites.get(code) or _framework_sites.setdefault(code, Site(*_identity(frame)))
         if role is not HELPER:

@@ -43,7 +43,7 @@ class Lane:
 
 
 class Run:
-    """Nothing that it holds refers back to it, so it is freed as it ends, with no work for the garbage collector."""
+    """It keeps no `Place`, which would refer back to it and leave every run to the garbage collector."""
 
     __slots__ = ("__weakref__", "_after", "credentials", "ended", "kind", "lane", "lanes", "mode", "secrets_kept")
 

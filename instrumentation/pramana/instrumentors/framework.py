@@ -11,6 +11,7 @@ from pramana.context import here
 from pramana.instrumentors.base import Instrumentor
 from pramana.tools import WRAPPED
 from pramana_proto import origin
+from pramana_proto.origin import package_of
 
 Make = Callable[[Any], Callable[..., Any]]
 _HOOKED = "_pramana_hooked"
@@ -27,7 +28,7 @@ class FrameworkInstrumentor(Instrumentor):
         """Also where modules of `packages`, or of those named, have already imported the function by name."""
         original, packages = getattr(module, name), (*self.packages, *within)
         self.wrap(module, name, make)
-        for other in [other for key, other in list(sys.modules.items()) if key.partition(".")[0] in packages]:
+        for other in [other for key, other in list(sys.modules.items()) if package_of(key) in packages]:
             for alias in [alias for alias, value in getattr(other, "__dict__", {}).items() if value is original]:
                 self.set(other, alias, getattr(module, name))
 

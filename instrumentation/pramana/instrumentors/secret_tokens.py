@@ -5,7 +5,7 @@ import threading
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from inspect import signature
 from itertools import count
 from random import SystemRandom
@@ -23,6 +23,7 @@ from pramana_proto.words import Kind
 _SMALLEST_TOKEN = 10**4  # possible values; a draw from fewer is a choice, and is recorded as one
 _TOKEN_BYTES = range(3, 1025)  # more than that is data, such as padding
 _SHORTEST_PASSWORD = 4
+_signature = cache(signature)
 _new_labels = count(50_000_000)
 _LABEL = Source(Kind.RANDOM, lambda *_: next(_new_labels), plain=True)
 
@@ -36,7 +37,7 @@ def _system(name: str, original: Any) -> Callable[..., Any]:
             return original(self, *args, **kwargs)
         if kwargs:
             with suppress(TypeError):  # which the draw itself raises
-                bound = signature(original).bind(self, *args, **kwargs)
+                bound = _signature(original).bind(self, *args, **kwargs)
                 args, kwargs = bound.args[1:], bound.kwargs
         found, (shape, draw, result) = reader(frame), draw_of(name, args, kwargs)
         _drawing.busy = True

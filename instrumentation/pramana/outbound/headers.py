@@ -31,11 +31,8 @@ def request_headers(headers: Headers) -> Kept:
     return tuple(map(headers.__getitem__, kept))
 
 
-def reply_headers(headers: Headers) -> tuple[dict[str, str], bytes]:
-    """Those on the allowlist, and how the body is encoded."""
-    kept, encodings = _reply_places(*map(_lower_name, headers))
-    encoding = b", ".join([headers[place][2] for place in encodings]) if encodings else b""
-    return {name: headers[place][2].decode("latin-1") for name, place in kept}, encoding
+def reply_headers(headers: Headers) -> dict[str, str]:
+    return {name: headers[place][2].decode("latin-1") for name, place in _reply_places(*map(_lower_name, headers))}
 
 
 @lru_cache(maxsize=64)
@@ -46,6 +43,5 @@ def _request_places(*names: bytes) -> tuple[list[int], list[int]]:
 
 
 @lru_cache(maxsize=64)
-def _reply_places(*names: bytes) -> tuple[list[tuple[str, int]], list[int]]:
-    kept = [(name.decode("latin-1"), place) for place, name in enumerate(names) if _OF_REPLY.fullmatch(name)]
-    return kept, [place for place, name in enumerate(names) if name == b"content-encoding"]
+def _reply_places(*names: bytes) -> list[tuple[str, int]]:
+    return [(name.decode("latin-1"), place) for place, name in enumerate(names) if _OF_REPLY.fullmatch(name)]

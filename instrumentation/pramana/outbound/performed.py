@@ -27,14 +27,15 @@ class PerformedCall(Struct):
     streamed: bool = False
     pieces: list[bytes] = field(default_factory=list)
     room: int = MAX_PAYLOAD  # for more of them
-    encoding: bytes = b""
+    encoding: str = ""
     finished: bool = False
 
     def arrived(self, response: Any, tee: Callable[..., Any]) -> Any:
-        self.status, (self.headers, self.encoding) = response.status_code, reply_headers(response.headers._list)
+        self.status, self.headers = response.status_code, reply_headers(response.headers._list)
         if (body := getattr(response, "_content", None)) is not None:
             self._finish(_RETURNED, body, [])
         else:
+            self.encoding = response.headers.get("content-encoding", "")
             self.streamed, self.ticket.cut_short = True, self.abandon
             if self.ticket.rivals:
                 self.ticket.piece(0)

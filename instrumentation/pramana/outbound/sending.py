@@ -109,4 +109,4 @@ class Sending(Struct):
 
 
 def _whole_reply(response: Any) -> bytes:
-    return Reply(response.status_code, reply_headers(response.headers._list)[0], response.content).pack()
+    return Reply(response.status_code, reply_headers(response.headers._list), response.content).pack()

@@ -25,7 +25,7 @@ from opentelemetry.trace import (
 )
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from pramana.context import Hidden, Place, current, here
+from pramana.context import Hidden, Place, here
 from pramana.recording import app_tracing
 from pramana.recording.run_spans import Chain
 from pramana.seam import Call, Opening
@@ -195,7 +195,7 @@ class _Aside(Hidden):
     """A replay makes no twins, so what the application's processors read, print or raise for one is not the run's."""
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        current.reset(self._token)
+        super().__exit__(kind, error, traceback)
         if not isinstance(error, Exception):
             return False
         let_through(error)

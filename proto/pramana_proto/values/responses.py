@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from pramana_proto.credential_names import is_credential
+from pramana_proto.origin import package_of
 
 _HEADERS = re.compile(
     r"content-(type|language|disposition|range)|date|etag|last-modified|link|location|allow|age|expires|cache-control"
@@ -85,7 +86,7 @@ def _request_of(message: Any) -> Any:
 
 
 def _library_of(message: Any) -> str:
-    return str(type(message).__module__).partition(".")[0]
+    return package_of(str(type(message).__module__))
 
 
 def _imported(name: str) -> Any:
