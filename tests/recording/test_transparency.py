@@ -142,6 +142,36 @@ def test_a_run_leaves_nothing_for_the_garbage_collector(project):
     assert project.record().stdout == "0\n"
 
 
+def test_a_finaliser_may_start_a_task_while_a_context_variable_is_being_set(project):
+    project.write(
+        "agent.py",
+        """
+        import asyncio, contextvars, gc
+        variables = [contextvars.ContextVar(str(number)) for number in range(9)]
+
+        class Client:  # as the OpenAI SDK's closes itself
+            def __del__(self):
+                asyncio.get_running_loop().create_task(asyncio.sleep(0)).cancel()
+                litter.append([(number,) * 19 for number in range(9)])
+
+        async def main():
+            for turn in range(5000):
+                gc.set_threshold(turn % 7 + 1, 1, 1000)
+                client = Client()
+                client.itself = client
+                del client
+                for variable in variables:
+                    variable.set([turn])
+                assert [variable.get() for variable in variables] == [[turn]] * 9
+            gc.collect()
+
+        litter = []
+        asyncio.run(main())
+        """,
+    )
+    project.record(env={"PYTHONMALLOC": "debug"})
+
+
 def test_an_unrecordable_result_is_a_gap(project):
     project.write("agent.py", STEP.format("threading.Lock() if n == 2 else n"))
     done = project.record()

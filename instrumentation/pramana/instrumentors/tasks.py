@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import copy_context
 from functools import partial
 from types import FrameType, ModuleType
 from typing import Any
@@ -62,14 +63,14 @@ def _create_task(original: Any) -> Callable[..., Any]:
                 given.run(current.set, inner)
         if not place.hidden:
             place.run.lanes.add(inner.lane)
-        token = current.set(inner)
+        # In a copy, since clients start tasks as they are collected. Python 3.11 may collect halfway through
+        # setting a variable, and crashes if that context is changed meanwhile.
+        (context := copy_context()).run(current.set, inner)
         try:
-            task = original(self, coro, **kwargs)
+            task = context.run(original, self, coro, **kwargs)
         except BaseException:
             place.run.lane_ended(inner.lane)
             raise
-        finally:
-            current.reset(token)
         if not place.hidden:
             lanes[task] = inner.lane
             task.add_done_callback(partial(_ended, inner))
