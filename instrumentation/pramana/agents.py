@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from pramana import shells
 from pramana.call_site import printable
 from pramana.context import Place, current, here
+from pramana.context_variables import context_variable
 from pramana.shells import Watch
 
 F = TypeVar("F", bound=Callable[..., Any])
-_entered: ContextVar[tuple[ExitStack, ...]] = ContextVar("pramana.agents", default=())
+_entered: ContextVar[tuple[ExitStack, ...]] = context_variable("pramana.agents", ())
 
 
 class agent:

@@ -8,6 +8,7 @@ from zlib import crc32
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pramana.context_variables import context_variable
 from pramana.seam import Call, Captured, Driver, Mode, Opening, Wait
 from pramana_proto.reads import Site
 from pramana_proto.words import IMPORT_LANE, ROOT_LANE, Outcome, RunKind
@@ -105,7 +106,7 @@ class _WorkItem(threading.local):
 NO_INPUT = Captured(b"{}")
 NO_RESULT = Captured(b'{"value":null}')
 IMPORTING = Lane(IMPORT_LANE)
-current: ContextVar[Place | None] = ContextVar("pramana.place", default=None)
+current: ContextVar[Place | None] = context_variable("pramana.place", None)
 work_item = _WorkItem()
 driver: Driver | None = None
 process: Run | None = None  # the run of this process, which every other run is inside

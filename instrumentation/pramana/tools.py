@@ -12,6 +12,7 @@ from pramana.arguments import Parameters
 from pramana.call_site import claim, printable, step_site
 from pramana.capture import Snapshot
 from pramana.context import Place, here
+from pramana.context_variables import context_variable
 from pramana.seam import Call
 from pramana.shells import Begun
 from pramana.value_steps import Answered, Performed
@@ -22,7 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _TOOL, _VALUE = Kind.TOOL, Form.VALUE  # Python 3.11 is slow to look up an enum's member
 WRAPPED = "_pramana_wrapped"
 # The place inside a framework's tool call, and the inner layers of that same call, which make no step of their own.
-covering: ContextVar[tuple[Place, tuple[object, ...]] | None] = ContextVar("pramana.covering", default=None)
+covering: ContextVar[tuple[Place, tuple[object, ...]] | None] = context_variable("pramana.covering", None)
 
 
 class Tool(Struct, frozen=True):

@@ -142,23 +142,38 @@ def test_a_run_leaves_nothing_for_the_garbage_collector(project):
     assert project.record().stdout == "0\n"
 
 
-def test_a_finaliser_may_start_a_task_while_a_context_variable_is_being_set(project):
+@pytest.mark.parametrize(
+    "finaliser",
+    [
+        "asyncio.get_running_loop().create_task(asyncio.sleep(0)).cancel()",  # as the OpenAI SDK's client closes itself
+        "release()",
+        "self.rows = None",
+        "with pramana.agent('janitor'): pass",
+    ],
+)
+def test_a_finaliser_may_reach_the_recorder_while_a_context_variable_is_being_set(project, finaliser):
     project.write(
         "agent.py",
-        """
-        import asyncio, contextvars, gc
+        f"""
+        import asyncio, contextvars, gc, pramana
         variables = [contextvars.ContextVar(str(number)) for number in range(9)]
+        release = pramana.tool(lambda: None)
 
-        class Client:  # as the OpenAI SDK's closes itself
+        @pramana.tool
+        def rows():
+            yield from range(2)
+
+        class Client:
             def __del__(self):
-                asyncio.get_running_loop().create_task(asyncio.sleep(0)).cancel()
-                litter.append([(number,) * 19 for number in range(9)])
+                {finaliser}
+                litter.append([(number,) * size for size in range(17, 26) for number in range(3)])
 
         async def main():
-            for turn in range(5000):
-                gc.set_threshold(turn % 7 + 1, 1, 1000)
+            for turn in range(2000):
                 client = Client()
-                client.itself = client
+                client.itself, client.rows = client, {"rows" in finaliser} and rows()
+                client.rows and next(client.rows)
+                gc.set_threshold(turn % 7 + 1, 1, 1000)
                 del client
                 for variable in variables:
                     variable.set([turn])

@@ -12,6 +12,7 @@ from pramana import context
 from pramana.call_site import printable
 from pramana.capture import Snapshot
 from pramana.context import NO_INPUT, NOWHERE, Lane, current, here
+from pramana.context_variables import context_variable
 from pramana.inbound.body import Body
 from pramana.inbound.credentials import Credentials, Headers
 from pramana.runs import Running
@@ -26,7 +27,7 @@ SITE = Site("pramana", "request")
 _BODY = Source(Kind.INPUT, lambda *_: None)
 _METHODS = re.compile(r"GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|QUERY")
 _MOST_PIECES = 10_000
-answering: ContextVar["Request | None"] = ContextVar("pramana.request", default=None)
+answering: ContextVar["Request | None"] = context_variable("pramana.request", None)
 
 
 def is_outermost() -> bool:

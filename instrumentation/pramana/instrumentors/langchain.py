@@ -9,6 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from pramana.arguments import Parameters
+from pramana.context_variables import context_variable
 from pramana.framework_tools import FrameworkCall
 from pramana.instrumentors.framework import FrameworkInstrumentor
 from pramana.instrumentors.generated_ids import recorded_uuid
@@ -17,7 +18,7 @@ from pramana_proto.words import Kind
 
 _CONTEXT = ("config", "run_manager", "callbacks")
 _SCALARS = (str, Number, UUID)
-_call_id: ContextVar[str | None] = ContextVar("pramana.tool_call_id", default=None)
+_call_id: ContextVar[str | None] = context_variable("pramana.tool_call_id", None)
 
 
 def _describe(

@@ -63,8 +63,6 @@ def _create_task(original: Any) -> Callable[..., Any]:
                 given.run(current.set, inner)
         if not place.hidden:
             place.run.lanes.add(inner.lane)
-        # In a copy, since clients start tasks as they are collected. Python 3.11 may collect halfway through
-        # setting a variable, and crashes if that context is changed meanwhile.
         (context := copy_context()).run(current.set, inner)
         try:
             task = context.run(original, self, coro, **kwargs)
