@@ -125,15 +125,15 @@ def test_a_body_is_recorded_however_it_is_read(project):
         def upload(how):
             body = flask.request.environ["wsgi.input"]
             ways = {"lines": lambda: next(body) + next(body), "text": lambda: io.TextIOWrapper(body).readline()}
-            return note(ways.get(how, lambda: body.read(size=4))())
+            return note(ways.get(how, lambda: body.read(size=4 if how == "keyword" else 2))())
 
         if __name__ == "__main__":
-            for how in ("lines", "text", "keyword"):
+            for how in ("lines", "text", "keyword", "part"):
                 print(app.test_client().post(how, input_stream=Keywords(b"a\\nb\\n")).data)
         """,
     )
-    assert project.record().stdout.split() == [r"b'a\nb\n'", r"b'a\n'", r"b'a\nb\n'"]
-    assert project.replay("--all", "--entry", "agent:app").verdicts == ["exact"] * 3
+    assert project.record().stdout.split() == [r"b'a\nb\n'", r"b'a\n'", r"b'a\nb\n'", r"b'a\n'"]
+    assert project.replay("--all", "--entry", "agent:app").verdicts == ["exact"] * 4
 
 
 def test_an_entry_is_an_application_or_its_factory(project):

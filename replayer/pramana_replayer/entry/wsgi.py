@@ -31,7 +31,7 @@ def _environ(recorded: RecordedRequest) -> dict[str, Any]:
         "QUERY_STRING": head["query"],
         "SERVER_PROTOCOL": f"HTTP/{head['http_version']}",
         "wsgi.version": (1, 0),
-        "wsgi.input": _Whole(b"".join(recorded.pieces)) if recorded.whole else _Part(recorded),
+        "wsgi.input": _Body(recorded),
         "wsgi.input_terminated": True,
         "wsgi.errors": sys.stderr,
         "wsgi.multithread": False,
@@ -44,26 +44,28 @@ def _environ(recorded: RecordedRequest) -> dict[str, Any]:
     return environ
 
 
-class _Whole(io.BytesIO):
-    """It takes a size by keyword, as gunicorn's body does."""
-
-    def read(self, size: int | None = -1) -> bytes:
-        return super().read(size)
-
-    def readline(self, size: int | None = -1) -> bytes:
-        return super().readline(size)
-
-
-class _Part(io.RawIOBase):
-    """A body that the recording did not read to its end."""
+class _Body(io.BytesIO):
+    """As much as the recording read. It takes a size by keyword, as gunicorn's body does."""
 
     def __init__(self, recorded: RecordedRequest) -> None:
-        self._recorded, self._data = recorded, io.BytesIO(b"".join(recorded.pieces))
+        super().__init__(b"".join(recorded.pieces))
+        self._recorded = recorded
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if not (count := self._data.readinto(buffer)):
+    def read(self, size: int | None = -1) -> bytes:
+        data = super().read(size)
+        if size is None or size < 0 or (size and not data):
             self._recorded.past_the_end()
-        return count
+        return data
+
+    def readline(self, size: int | None = -1) -> bytes:
+        line = super().readline(size)
+        if len(line) != size and not line.endswith(b"\n"):
+            self._recorded.past_the_end()
+        return line
+
+    def __next__(self) -> bytes:
+        return io.IOBase.__next__(self)
+
+    # The base classes' own go through the methods above.
+    readlines, read1 = io.IOBase.readlines, read  # type: ignore[assignment]
+    readinto = readinto1 = io.BufferedIOBase.readinto
