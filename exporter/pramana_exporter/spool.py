@@ -28,6 +28,7 @@ BATCH_SIZE = MIB  # unless more memory may be used than an agent would like
 # Only `pramana flush` gives a local store what was meant for an endpoint or PostgreSQL, or the other way round.
 LOCAL, REMOTE, ANY = ".local.spool", ".remote.spool", ".spool"
 REFUSED = "refused"  # a folder inside the spool
+_READ_SIZE = 1 << 16
 _MOST_OPEN = 8
 _MEASURE_INTERVAL = 0.5  # while the spool is full
 _CLOSED = -1
@@ -107,25 +108,23 @@ class SpoolFile:
         if at >= size:
             return
         try:
-            file = open(self.path, "rb")  # noqa: SIM115
+            file = open(self.path, "rb", _READ_SIZE)  # noqa: SIM115
         except FileNotFoundError:
             if self.descriptor == _CLOSED:
                 yield {}, size  # another process has delivered it
                 return
             # Someone has removed the folder. The file lives on for as long as it is open.
-            file = open(os.dup(self.descriptor), "rb")  # noqa: SIM115
+            file = open(os.dup(self.descriptor), "rb", _READ_SIZE)  # noqa: SIM115
             file.seek(0)
         with file:
             if (magic := file.read(len(MAGIC))) != MAGIC and magic.startswith(MAGIC[:-2]):
                 raise FormatTooNewError(f"{self.path} was written by a newer release: upgrade pramana-otel")
+            file.seek(at)
             while at < size:
-                file.seek(at)
-                data = file.read(size - at if size - at < 1.5 * batch_size else batch_size)  # leave no scrap
-                if len(data) >= _FRAME.size and (length := _FRAME.unpack_from(data)[0]) <= MAX_ENTRY:
-                    data += file.read(max(min(size - at, _FRAME.size + length) - len(data), 0))
-                batch, used = _entries_in(data, at)
-                at = at + used if used else size  # the writer was killed halfway through its last frame
+                enough = size if size - at < 1.5 * batch_size else at + batch_size  # leave no scrap
+                batch, at = _read_entries(file.read, at, enough, size)
                 yield batch, at
+                batch.clear()  # so that the next can have its memory
 
     def close(self) -> None:
         descriptor, self.descriptor = self.descriptor, _CLOSED
@@ -203,17 +202,21 @@ def frame(entry: bytes) -> bytes:
     return _FRAME.pack(len(entry), crc32(entry)) + entry
 
 
-def _entries_in(data: bytes, offset: int) -> tuple[dict[int, bytes], int]:
-    """Those of the whole frames that `data` begins with, and how many bytes these take."""
-    entries, at, size = {}, 0, len(data)
-    while (start := at + _FRAME.size) <= size:
-        length, checksum = _FRAME.unpack_from(data, at)
-        if not 0 < length <= size - start:
-            break
-        # A frame that has rotted is left out, and its trace shows the hole.
-        if crc32(entry := data[start : (at := start + length)]) == checksum:
-            entries[offset + start] = entry
-    return entries, at
+def _read_entries(read: Callable[[int], bytes], at: int, enough: int, size: int) -> tuple[dict[int, bytes], int]:
+    """Those whose frames begin between two offsets in a file of this size, and where the next begins."""
+    entries, unpack, header = {}, _FRAME.unpack, _FRAME.size
+    with suppress(struct.error):
+        while at < enough:
+            length, checksum = unpack(read(header))
+            start = at + header
+            if (at := start + length) > size or not 0 < length <= MAX_ENTRY:
+                break
+            # A frame that has rotted is left out, and its trace shows the hole.
+            if crc32(entry := read(length)) == checksum:
+                entries[start] = entry
+        else:
+            return entries, at
+    return entries, size  # the writer was killed halfway through its last frame
 
 
 def backlog(folder: Path, suffix: str = ANY) -> int:

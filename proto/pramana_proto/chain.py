@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
+from itertools import chain
 
 from google.protobuf.message import DecodeError
 
@@ -39,6 +40,12 @@ def entry_digest(entry: bytes) -> str:
 
 def parse_all(entries: list[bytes]) -> Iterator[Parsed]:
     """Three times as quick as one by one. Asking for a damaged one raises, and the others are still given."""
+    # Parsing copies them twice, so a few at a time: fresh memory costs more than the copying.
+    step = len(entries) // (sum(map(len, entries)) // _BATCH_SIZE or 1) or 1
+    return chain.from_iterable(_parse_some(entries[at : at + step]) for at in range(0, len(entries), step))
+
+
+def _parse_some(entries: list[bytes]) -> Iterator[Parsed]:
     try:
         return _parse_together(entries)
     except UnparsedError:

@@ -8,7 +8,7 @@ from struct import Struct
 
 from pramana_proto.chain import SALT_SIZE, payload_digest, record_hash
 from pramana_proto.delta import DeltaWriter, Line, line_of
-from pramana_proto.framing import FIXED64, VARINT, Prefixes, key
+from pramana_proto.framing import BYTES, FIXED64, VARINT, Prefixes, key, packed
 from pramana_proto.span import About, DecisionSpan
 from pramana_proto.v1.record_pb2 import Entry, Record
 from pramana_proto.words import FORMAT_VERSION, Event
@@ -18,6 +18,7 @@ _ID, _SEQ = Prefixes(Record.TRACE_ID_FIELD_NUMBER), key(Record.SEQ_FIELD_NUMBER)
 _PREV, _TIME = Prefixes(Record.PREV_FIELD_NUMBER)[32], key(Record.TIME_NS_FIELD_NUMBER, FIXED64)
 _DIGEST, _SIZE = Prefixes(Record.DIGEST_FIELD_NUMBER)[32], key(Record.SIZE_FIELD_NUMBER)
 _STEP, _MARK = key(Record.STEP_FIELD_NUMBER), key(Record.MARKS_FIELD_NUMBER)
+_MARKS = key(Record.MARKS_FIELD_NUMBER, BYTES)
 _TOKENS_IN, _TOKENS_OUT = key(Record.INPUT_TOKENS_FIELD_NUMBER), key(Record.OUTPUT_TOKENS_FIELD_NUMBER)
 _OTEL, _PARENT = Prefixes(Record.OTEL_TRACE_ID_FIELD_NUMBER), Prefixes(Record.OTEL_PARENT_ID_FIELD_NUMBER)
 _COUNT, _RECORD = key(Record.COUNT_FIELD_NUMBER), Prefixes(Entry.RECORD_FIELD_NUMBER)
@@ -51,8 +52,8 @@ class ChainWriter:
             parts += _DIGEST, payload_digest(salt, payload), _SIZE, VARINT[len(payload)]
         if span.step:
             parts += _STEP, VARINT[span.step]
-            for mark in span.marks:  # not packed: there is nearly always just one
-                parts += _MARK, VARINT[mark]
+            marks = span.marks
+            parts += (_MARK, VARINT[marks[0]]) if len(marks) == 1 else (_MARKS, packed(marks))
         elif about.event == Event.CLOSE:
             parts += _COUNT, VARINT[count + 1]
         if span.tokens:
