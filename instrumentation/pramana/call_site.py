@@ -51,11 +51,13 @@ being_imported: dict[str, object] = getattr(importlib, "_bootstrap")._module_loc
 
 frameworks: set[str] = set()  # packages or modules; their instrumentors add them
 # By id, since hashing a code object is slow. `_kept` stops those ids from being reused.
-roles: dict[int, Role] = {}
+_roles: dict[int, Role] = {}
+never_reading: set[int] = set()  # the code of libraries and asyncio, whose reads are their own
 # Files with no code of the application or the loop. A model call has ten such frames, and reading a frame's code is
 # an audit event, which a replay's hook has to look at.
 _passed: set[str] = set()
-_sites: dict[tuple[int, int], Site] = {}  # of the application, by code and instruction
+# Of the application, by the id of the code plus the instruction's offset. A code object holds its own instructions.
+sites: dict[int, Site] = {}
 _framework_sites: dict[int, Site] = {}
 _kept: list[CodeType] = []
 _our_helpers: set[CodeType] = set()
@@ -63,12 +65,14 @@ _our_helpers: set[CodeType] = set()
 
 def role_of(frame: FrameType) -> Role:
     code = frame.f_code
-    role = roles.get(id(code))
+    role = _roles.get(id(code))
     if role is None:
         if len(_kept) > _MOST_CODES:
             forget()
         _kept.append(code)
-        role = roles[id(code)] = _classify(code, frame.f_globals)
+        role = _roles[id(code)] = _classify(code, frame.f_globals)
+        if role is LIBRARY or role is ASYNCIO:
+            never_reading.add(id(code))
     return role
 
 
@@ -84,9 +88,10 @@ def helper(function: Any) -> None:
 
 
 def forget() -> None:
-    roles.clear()
+    _roles.clear()
+    never_reading.clear()
     _passed.clear()
-    _sites.clear()
+    sites.clear()
     _framework_sites.clear()
     _kept.clear()
 
@@ -95,6 +100,8 @@ def step_site(frame: FrameType | None, lane: Lane) -> Site:
     """The nearest application frame in the lane, else the site that started the lane."""
     while frame is not None:
         if (file := frame.f_globals.get("__file__")) not in _passed:
+            if site := sites.get(id(frame.f_code) + frame.f_lasti):
+                return site
             if (role := role_of(frame)) is APPLICATION:
                 return _site_at(frame)
             if role is LOOP:
@@ -108,7 +115,7 @@ def step_site(frame: FrameType | None, lane: Lane) -> Site:
 def read_site(frame: FrameType | None, ids: bool = False) -> Site | None:
     """Where application code reads, itself or through helpers. With `ids`, where a supported framework does too."""
     while frame is not None:
-        role = roles.get(code := id(frame.f_code)) or role_of(frame)
+        role = _roles.get(code := id(frame.f_code)) or role_of(frame)
         if role is APPLICATION:
             return _site_at(frame)
         if ids and role is FRAMEWORK:
@@ -146,9 +153,9 @@ def is_logging(frame: FrameType | None) -> bool:
 
 
 def _site_at(frame: FrameType) -> Site:
-    if (site := _sites.get(key := (id(frame.f_code), frame.f_lasti))) is None:
+    if (site := sites.get(key := id(frame.f_code) + frame.f_lasti)) is None:
         file, line = frame.f_code.co_filename, frame.f_lineno or 0
-        site = _sites[key] = Site(*_identity(frame), printable(file), line, line_mark(file, line))
+        site = sites[key] = Site(*_identity(frame), printable(file), line, line_mark(file, line))
     return site
 
 

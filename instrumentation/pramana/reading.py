@@ -1,22 +1,30 @@
 """Hands a clock or random read to the run, if it is the application that makes it."""
 
-import sys
 from collections.abc import Callable
 from functools import partial
-from types import FrameType
+from sys import _getframe
 from typing import Any
 
 from pramana import context
-from pramana.call_site import ASYNCIO, LIBRARY, being_imported, is_importing, read_site, roles
+from pramana.call_site import being_imported, is_importing, never_reading, read_site, sites
 from pramana.context import IMPORTING, Lane, here
 from pramana.seam import Mode, Source
 from pramana_proto.reads import Site
 
 
-def reader(frame: FrameType | None, ids: bool = False) -> tuple[Mode, Lane, Site] | None:
-    """Who decides a read made from this frame. None lets it pass: a library's own, or one inside a recorded call."""
-    site = read_site(frame, ids)
-    if site is None or (place := here()) is None:
+def reader(depth: int = 1, ids: bool = False) -> tuple[Mode, Lane, Site] | None:
+    """Who decides a read made by the code that is `depth` calls above the caller.
+
+    None lets it pass: a library's own, or one inside a recorded call.
+    """
+    try:
+        frame = _getframe(depth + 1)
+    except ValueError:  # no Python code made it, as when it is itself an exit handler
+        return None
+    # Event loops and HTTP clients read clocks all the time, so they are let through first.
+    if (code := id(frame.f_code)) in never_reading:
+        return None
+    if (site := sites.get(code + frame.f_lasti) or read_site(frame, ids)) is None or (place := here()) is None:
         return None
     if being_imported and is_importing(frame):
         return (context.process.mode, IMPORTING, site) if context.process and site.file else None
@@ -28,13 +36,11 @@ def recorded(source: Source, name: str, *, ids: bool = False) -> Callable[[Any],
 
     def make(original: Any) -> Callable[..., Any]:
         def read(*args: Any, **kwargs: Any) -> Any:
-            frame = sys._getframe().f_back
-            # Event loops and HTTP clients read clocks all the time, so they are let through first.
-            role = frame and roles.get(id(frame.f_code))
-            if role is ASYNCIO or role is LIBRARY or (found := reader(frame, ids)) is None:
-                return original(*args, **kwargs)
+            perform = partial(original, *args, **kwargs) if args or kwargs else original
+            if (found := reader(1, ids)) is None:
+                return perform()
             mode, lane, site = found
-            return mode.read(source, name, lane, site, partial(original, **kwargs) if kwargs else original, *args)
+            return mode.read(source, name, lane, site, perform)
 
         return read
 

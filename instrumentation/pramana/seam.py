@@ -17,6 +17,8 @@ from pramana_proto.words import Form, Kind, Outcome, RunKind
 if TYPE_CHECKING:
     from pramana.context import Lane, Place, Run
 
+Perform = Callable[..., Any] | None
+
 
 class Captured(Struct, frozen=True, gc=False):
     """A payload as it may leave the process: secrets replaced and the user's redactor applied."""
@@ -157,8 +159,8 @@ class Mode(ABC):
         return self.begin(call)
 
     @abstractmethod
-    def read(self, source: Source, name: str, lane: "Lane", site: Site, perform: Callable[..., Any], *args: Any) -> Any:
-        """The value of `perform(*args)`, or the one that it had."""
+    def read(self, source: Source, name: str, lane: "Lane", site: Site, perform: Perform, *args: Any) -> Any:
+        """The value of `perform(*args)`, or the one that it had. With no `perform`, the value is the first argument."""
 
     @abstractmethod
     def close(self, outcome: Outcome, result: Captured, detail: str = "") -> None: ...

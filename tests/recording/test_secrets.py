@@ -283,3 +283,34 @@ def test_a_secret_in_a_tool_s_headers_url_or_json(project):
     assert b"Zq3vXk8m" not in project.stored_bytes()
     assert b"Basic [[credential]]" in inputs[1] and b"auth-77012345" in inputs[3]
     assert project.replay().verdicts == ["exact"]
+
+
+def test_a_variable_is_masked_however_it_comes_into_the_environment(project):
+    project.write(
+        "agent.py",
+        """
+        import os, pramana
+        from unittest import mock
+        ways = [
+            lambda value: os.environ.__setitem__("SHOP_TOKEN", value),
+            lambda value: os.environ.update(SHOP_TOKEN=value),
+            lambda value: os.environ.setdefault("MAIL_TOKEN", value),
+            lambda value: os.environb.update({b"SHOP_TOKEN": value.encode()}),
+            lambda value: mock.patch.dict(os.environ, BANK_TOKEN=value).start(),
+            lambda value: setattr(os, "environ", {**os.environ, "SHOP_TOKEN": value}),
+            lambda value: os.environ.update(SHOP_TOKEN=value),
+        ]
+        if hasattr(os, "reload_environ"):
+            ways.insert(0, lambda value: (os.putenv("SHOP_TOKEN", value), os.reload_environ()))
+
+        @pramana.tool
+        def load(number):
+            ways[number](value := f"fetched-from-the-vault-{number}")
+            return value
+
+        print(all(load(number).startswith("fetched") for number in range(len(ways))))
+        """,
+    )
+    assert project.record().stdout == "True\n"
+    assert b"from-the-vault" not in project.stored_bytes()
+    assert len(project.trace().steps) >= 7

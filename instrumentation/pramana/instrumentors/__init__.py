@@ -14,6 +14,7 @@ MODULES = [
     "clock",
     "randomness",
     "secret_tokens",
+    "environment",
     "temporary_names",
     "script_input",
     "tasks",

@@ -46,7 +46,7 @@ def _calendar(name: str, before: int, moment: Callable[[float], Any]) -> Callabl
 
     def make(original: Any) -> Callable[..., Any]:
         def read(*args: Any) -> Any:
-            if len(args) != before or (found := reader(sys._getframe().f_back)) is None:
+            if len(args) != before or (found := reader()) is None:
                 return original(*args)
             return original(*args, moment(found[0].read(_SECONDS, name, found[1], found[2], now)))
 
@@ -64,7 +64,7 @@ class DatetimeInstrumentor(Instrumentor):
         real_now, real_today = vars(dt.datetime)["now"], vars(dt.date)["today"]
 
         def instant(name: str) -> float | None:
-            if (found := reader(sys._getframe(1).f_back, ids=True)) is None:
+            if (found := reader(2, ids=True)) is None:
                 return None
             return float(found[0].read(_NANOSECONDS, name, found[1], found[2], time_ns) // 1000 / 1e6)
 

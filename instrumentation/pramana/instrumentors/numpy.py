@@ -25,7 +25,7 @@ def _draw(shared: Any, name: str, original: Any) -> Callable[..., Any]:
     numpy = sys.modules["numpy"]
 
     def draw(*args: Any, **kwargs: Any) -> Any:
-        if (found := reader(sys._getframe().f_back)) is None:
+        if (found := reader()) is None:
             return original(*args, **kwargs)
         # A pick is drawn as places, which takes the same from the generator and keeps the population out of the trace.
         population = numpy.asarray(args[0]) if name == "choice" and args else None

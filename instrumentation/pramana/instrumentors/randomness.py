@@ -1,9 +1,9 @@
 """Random values and ids, as application code draws them.
 
 The results of public functions are recorded, not primitive draws: libraries take from the same generator.
+A value is drawn in every mode, so that the generator moves on as it did.
 """
 
-import sys
 import uuid
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +13,8 @@ from random import Random, SystemRandom
 from types import ModuleType
 from typing import Any
 from zlib import crc32
+
+from msgspec.structs import replace
 
 from pramana.instrumentors.base import Instrumentor
 from pramana.reading import reader, recorded
@@ -25,9 +27,11 @@ NUMBERS = (
     *("weibullvariate", "binomialvariate"),
 )
 PICKS = ("choice", "choices", "sample", "shuffle")
+_SHAPING = (int, float, str, bytes, list, tuple)
 
 Draw = Callable[[Any], Any]
 DRAW = Source(Kind.RANDOM, lambda now, generator, value, draw: draw(generator))
+_NUMBER = Source(Kind.RANDOM, lambda now, generator, _, name, args, kwargs: getattr(generator, name)(*args, **kwargs))
 _NOTHING = Source(Kind.RANDOM, lambda *_: 0, plain=True)
 SEED = Source(Kind.RANDOM, lambda now, generator, *_: generator.getrandbits(128))
 _UUID = Source(Kind.RANDOM, lambda now, generator, *_: uuid.UUID(int=generator.getrandbits(128), version=4))
@@ -65,19 +69,12 @@ def _pick(name: str, population: Any, rest: tuple[Any, ...], kwargs: dict[str, A
     return shape_of_draw((len(places), *rest), kwargs), draw, result
 
 
-def drawn(value: Any, draw: Draw) -> Any:
-    """Performs a read of DRAW. Values are drawn first, in every mode, so that the generator moves on as it did."""
-    return value
-
-
 def shape_of_draw(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
     """A checksum, since a record's names are not redacted. Other arguments make another read."""
     if not (args or kwargs):
         return ""
-    values = [
-        value for value in (*args, *kwargs.values()) if isinstance(value, int | float | str | bytes | list | tuple)
-    ]
-    return f" {crc32(ascii([hex(v) if type(v) is int else v for v in values]).encode()):08x}"
+    values = [hex(v) if type(v) is int else v for v in (*args, *kwargs.values()) if isinstance(v, _SHAPING)]
+    return f" {crc32(ascii(values).encode()).to_bytes(4).hex()}"
 
 
 class RandomInstrumentor(Instrumentor):
@@ -85,21 +82,35 @@ class RandomInstrumentor(Instrumentor):
 
     def patch(self, module: ModuleType) -> None:
         shared = module.random.__self__
-        for name in (*NUMBERS, *PICKS):
+        for name in NUMBERS:
             if hasattr(module, name):
-                self.wrap(module, name, partial(_global, name, shared))
+                self.wrap(module, name, partial(_global_number, name))
+        for name in PICKS:
+            self.wrap(module, name, partial(_global_pick, name, shared))
         self.wrap(module, "seed", partial(recorded_seed, "random.seed"))
         self.wrap(Random, "__init__", _new_generator)
 
 
-def _global(name: str, shared: Random, original: Any) -> Callable[..., Any]:
-    label, plain = f"random.{name}", draw_of(name, (), {})
+def _global_number(name: str, original: Any) -> Callable[..., Any]:
+    label, source = f"random.{name}", replace(_NUMBER, plain=name == "random")
 
     def read(*args: Any, **kwargs: Any) -> Any:
-        if (found := reader(sys._getframe().f_back)) is None:
+        value = original(*args, **kwargs)
+        if (found := reader()) is None:
+            return value
+        mode, lane, site = found
+        shaped = label + shape_of_draw(args, kwargs) if args or kwargs else label
+        return mode.read(source, shaped, lane, site, None, value, name, args, kwargs)
+
+    return read
+
+
+def _global_pick(name: str, shared: Random, original: Any) -> Callable[..., Any]:
+    def read(*args: Any, **kwargs: Any) -> Any:
+        if (found := reader()) is None:
             return original(*args, **kwargs)
-        (mode, lane, site), (shape, draw, result) = found, draw_of(name, args, kwargs) if args or kwargs else plain
-        value = mode.read(DRAW, label + shape, lane, site, drawn, draw(shared), draw)
+        (mode, lane, site), (shape, draw, result) = found, draw_of(name, args, kwargs)
+        value = mode.read(DRAW, f"random.{name}{shape}", lane, site, None, draw(shared), draw)
         return result(value) if result else value
 
     return read
@@ -108,7 +119,7 @@ def _global(name: str, shared: Random, original: Any) -> Callable[..., Any]:
 def recorded_seed(name: str, original: Any) -> Callable[..., Any]:
     def seed(*args: Any, **kwargs: Any) -> None:
         """Recorded only so that a replay notices another seed."""
-        if found := reader(sys._getframe().f_back):
+        if found := reader():
             found[0].read(_NOTHING, f"{name}{shape_of_draw(args, kwargs)}", *found[1:], int)
         original(*args, **kwargs)
 
@@ -117,7 +128,7 @@ def recorded_seed(name: str, original: Any) -> Callable[..., Any]:
 
 def _new_generator(original: Any) -> Callable[..., Any]:
     def __init__(self: Random, x: Any = None) -> None:
-        if x is None and not isinstance(self, SystemRandom) and (found := reader(sys._getframe().f_back)):
+        if x is None and not isinstance(self, SystemRandom) and (found := reader()):
             x = found[0].read(SEED, "random.Random", found[1], found[2], fresh_seed)
         original(self, x)
 

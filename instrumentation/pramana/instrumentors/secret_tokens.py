@@ -14,7 +14,7 @@ from typing import Any
 
 from pramana.call_site import helper, read_site
 from pramana.instrumentors.base import Instrumentor
-from pramana.instrumentors.randomness import DRAW, NUMBERS, PICKS, draw_of, drawn
+from pramana.instrumentors.randomness import DRAW, NUMBERS, PICKS, draw_of
 from pramana.privacy.placeholders import secrets
 from pramana.reading import reader
 from pramana.seam import Source
@@ -39,7 +39,7 @@ def _system(name: str, original: Any) -> Callable[..., Any]:
             with suppress(TypeError):  # which the draw itself raises
                 bound = _signature(original).bind(self, *args, **kwargs)
                 args, kwargs = bound.args[1:], bound.kwargs
-        found, (shape, draw, result) = reader(frame), draw_of(name, args, kwargs)
+        found, (shape, draw, result) = reader(), draw_of(name, args, kwargs)
         _drawing.busy = True
         try:
             value = draw(self)
@@ -47,7 +47,7 @@ def _system(name: str, original: Any) -> Callable[..., Any]:
             _drawing.busy = False
         token = None if name == "shuffle" else result(value) if result else value
         if not _keep_secret(name, args, token, found, frame) and found:
-            value = found[0].read(DRAW, f"secrets.{name}{shape}", *found[1:], drawn, value, draw)
+            value = found[0].read(DRAW, f"secrets.{name}{shape}", *found[1:], None, value, draw)
         return result(value) if result else value
 
     return read
@@ -138,16 +138,15 @@ _uuid4 = uuid.uuid4.__code__
 
 def _urandom(original: Any) -> Callable[..., Any]:
     def read(size: int, /) -> Any:
-        frame = sys._getframe().f_back
+        value, frame = original(size), sys._getframe().f_back
         # `uuid4` is caught here, which also reaches `default_factory=uuid4` in a class that is older than the patch.
         if frame and frame.f_code is _uuid4:
-            if (found := reader(frame.f_back, ids=True)) is None:
-                return original(size)
-            return bytes.fromhex(found[0].read(_UUID4_BYTES, "uuid4", *found[1:], lambda n: original(n).hex(), size))
-        value = original(size)
-        if read_site(frame) is None or _keep_secret("urandom", (), value, found := reader(frame), frame) or not found:
+            if (found := reader(2, True)) is None:
+                return value
+            return bytes.fromhex(found[0].read(_UUID4_BYTES, "uuid4", found[1], found[2], None, value.hex()))
+        if read_site(frame) is None or _keep_secret("urandom", (), value, found := reader(), frame) or not found:
             return value
-        return found[0].read(DRAW, f"os.urandom {size}", *found[1:], drawn, value, lambda g: g.randbytes(size))
+        return found[0].read(DRAW, f"os.urandom {size}", *found[1:], None, value, lambda g: g.randbytes(size))
 
     return read
 

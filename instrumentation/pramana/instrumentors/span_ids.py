@@ -7,7 +7,7 @@ from typing import Any
 
 from opentelemetry.trace import SpanContext, TraceFlags, TraceState
 
-from pramana.call_site import LIBRARY, LOGGING, role_of, roles
+from pramana.call_site import LOGGING, role_of
 from pramana.instrumentors.base import Instrumentor
 from pramana.reading import reader
 from pramana.seam import Source
@@ -28,13 +28,11 @@ def _is_telemetry(frame: FrameType | None) -> bool:
 def _recorded(name: str, encode: Callable[[Any], Any], decode: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def make(original: Any) -> Callable[..., Any]:
         def read(self: Any) -> Any:
-            live, frame = original(self), sys._getframe().f_back
-            if frame is None or roles.get(id(frame.f_code)) is LIBRARY:
-                return live
-            if (found := reader(frame)) is None or _is_telemetry(frame):
+            live = original(self)
+            if (found := reader()) is None or _is_telemetry(sys._getframe(1)):
                 return live
             encoded = encode(live)
-            served = found[0].read(_OF_SPAN, name, found[1], found[2], lambda given: given, encoded)
+            served = found[0].read(_OF_SPAN, name, found[1], found[2], None, encoded)
             return live if served == encoded else decode(served)
 
         return read

@@ -38,8 +38,9 @@ def usage_in(body: bytes) -> tuple[int, int]:
     counts = [0, 0]
     if (last := body.rfind(b'"usage"')) >= 0:
         found = _TOKENS.findall(body, last, last + 1000)
-        if 0 <= (first := body.find(b'"usage"', 0, 2000)) < last:
+        if body[:1] != b"{" and 0 <= (first := body.find(b'"usage"', 0, 2000)) < last:
             found += _TOKENS.findall(body, first, first + 1000)
-        for is_input, count in found:
-            counts[not is_input] = max(counts[not is_input], int(count))
+        for is_input, digits in found:
+            if (count := int(digits)) > counts[not is_input]:
+                counts[not is_input] = count
     return counts[0], counts[1]

@@ -26,7 +26,7 @@ class PerformedCall(Struct):
     headers: dict[str, str] = field(default_factory=dict)
     streamed: bool = False
     pieces: list[bytes] = field(default_factory=list)
-    room: int = MAX_PAYLOAD  # for more of them
+    too_large: bool = False
     encoding: str = ""
     finished: bool = False
 
@@ -42,12 +42,13 @@ class PerformedCall(Struct):
             response.stream = tee(self, response.stream)
         return response
 
-    def piece(self, data: bytes) -> None:
-        self.room = room = self.room - len(data)
-        if room >= 0:
-            self.pieces.append(data)
-            if self.ticket.rivals:
-                self.ticket.piece(len(self.pieces))
+    def check_piece(self, room: int) -> None:
+        """The newest, if it left no room or if other lanes are going."""
+        if room < 0:
+            self.too_large = True
+            self.pieces.pop()
+        else:
+            self.ticket.piece(len(self.pieces))
 
     def abandon(self) -> None:
         self._end(_ABANDONED)
@@ -66,7 +67,7 @@ class PerformedCall(Struct):
         ticket, pieces = self.ticket, self.streamed + len(self.pieces)  # a stream's head is its first
         self.finished, ticket.cut_short = True, None
         reply = pack_reply(self.status, self.headers, body, sizes, None if error is None else Snapshot().take(error))
-        output = TOO_LARGE if self.room < 0 else capture_reply(reply, saw_secret=self.sending.holds_secret)
+        output = TOO_LARGE if self.too_large else capture_reply(reply, saw_secret=self.sending.holds_secret)
         if error is None and self.status < 400:
             ticket.finish(outcome, output, tokens=usage_in(body), pieces=pieces)
         else:
@@ -100,10 +101,12 @@ class _Tee:
 
 class Tee(_Tee):
     def __iter__(self) -> Iterator[bytes]:
-        call = self._call
+        call, pieces, rivals, room = self._call, self._call.pieces, self._call.ticket.rivals, MAX_PAYLOAD
         try:
             for data in self._inner:
-                call.piece(data)
+                pieces.append(data)
+                if (room := room - len(data)) < 0 or rivals:
+                    call.check_piece(room)
                 yield data
         except BaseException as error:
             call.end(error)
@@ -117,11 +120,13 @@ class Tee(_Tee):
 
 class AsyncTee(_Tee):
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        call, inner, rivals = self._call, aiter(self._inner), self._call.ticket.rivals
+        call, inner, rivals, room = self._call, aiter(self._inner), self._call.ticket.rivals, MAX_PAYLOAD
         try:
             call.ticket.expect()
             async for data in inner:
-                call.piece(data)
+                call.pieces.append(data)
+                if (room := room - len(data)) < 0 or rivals:
+                    call.check_piece(room)
                 yield data
                 if rivals:
                     call.ticket.expect()

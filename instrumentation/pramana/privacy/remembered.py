@@ -1,7 +1,9 @@
 """The secrets that a process has drawn or sent, and a quick search for them. The caller keeps threads apart."""
 
 import re
+from array import array
 from collections import OrderedDict
+from operator import itemgetter
 from typing import NamedTuple
 from weakref import ref
 
@@ -12,6 +14,7 @@ MOST_SECRETS = 4096  # past this, those that have gone unseen the longest are fo
 KEPT_BY_A_RUN = 1024  # but not the first of a run that is still going, such as the keys that a process starts with
 _FEW = 24  # up to this many long forms, searching for each is quicker than the index
 _GRAM = 8
+_windows = itemgetter(*(slice(at, at + _GRAM) for at in range(_GRAM)))
 _NUMBER = rb"(?:(?<![\w.-])|(?<=\\[nt])|(?<=[A-Za-z]-))%s(?!\w|\.\d)"
 
 
@@ -86,4 +89,4 @@ class Remembered:
 
 
 def _grams(form: bytes) -> set[int]:
-    return {memoryview(form[at : at + _GRAM]).cast("Q")[0] for at in range(_GRAM)}
+    return set(array("Q", b"".join(_windows(form))))

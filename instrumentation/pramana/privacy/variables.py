@@ -23,6 +23,8 @@ _LABEL = re.compile(
 class Variables:
     def __init__(self) -> None:
         self.seen: dict[Any, Any] = {}  # the environment's raw table, as it last was
+        self.watched: object = None  # the environment that sets `is_stale` when it changes; any other is compared
+        self.is_stale = True
         self.credentials: tuple[str, ...] = ()  # see `Record.credentials`
         self.masks_short = True
         self.aliases: dict[str, str] = {}

@@ -5,7 +5,6 @@ from asyncio import Handle, _get_running_loop
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from itertools import count
-from math import isfinite
 from os import urandom
 from typing import Any
 
@@ -16,7 +15,7 @@ from pramana.recording import about
 from pramana.recording.prologue import MOST_IMPORT_READS, Prologue, Row
 from pramana.recording.run_spans import NOTHING, Journal, RunSpans
 from pramana.recording.twins import Twins
-from pramana.seam import Call, Captured, Mode, Opening, Source, Ticket, Wait
+from pramana.seam import Call, Captured, Mode, Opening, Perform, Source, Ticket, Wait
 from pramana_proto import reads
 from pramana_proto.limits import MAX_STEPS, MIB
 from pramana_proto.reads import Site
@@ -27,6 +26,7 @@ from pramana_proto.words import ROOT_LANE, Event, Kind, Outcome, Pace, RunKind
 
 LONG_PROCESS_RUN = 20_000  # steps
 _READS_PER_SPAN = 2_000
+_NUMBERS, _LARGE = (float, int), 1e18  # up to there, they are their own value trees
 _INPUT, _RETURNED = Kind.INPUT, Outcome.RETURNED  # Python 3.11 is slow to look up an enum's member
 
 
@@ -94,14 +94,17 @@ class Recorder(Mode):
             self.failed(error)
             return Ticket()
 
-    def read(self, source: Source, name: str, lane: Lane, site: Site, perform: Callable[..., Any], *args: Any) -> Any:
-        value = tree = perform(*args)
-        if (kind := source.kind) is _INPUT:
-            tree = self._input_tree(value)
-        elif not (source.plain or (type(value) is float and isfinite(value))):
-            tree = Snapshot().take(value)
-        lane.active = True
-        self._add_read((kind, name, site, lane.id, lane.epoch, tree, 0))
+    def read(self, source: Source, name: str, lane: Lane, site: Site, perform: Perform, *args: Any) -> Any:
+        value = tree = args[0] if perform is None else perform(*args)
+        kind, lane.active = source.kind, True
+        if not source.plain:
+            if kind is _INPUT:
+                tree = self._input_tree(value)
+            elif not (type(value) in _NUMBERS and -_LARGE < value < _LARGE):
+                tree = Snapshot().take(value)
+        self._reads.append((kind, name, site, lane.id, lane.epoch, tree, 0))
+        if len(self._reads) >= _READS_PER_SPAN or self._input_size > MIB:
+            self._write_reads()
         if lane is IMPORTING or (self._prologue.early_reads_left and lane.id == ROOT_LANE and kind is not _INPUT):
             self._prologue.remember(kind, name, site, tree, imported=lane is IMPORTING)
         return value
@@ -205,12 +208,15 @@ class Recorder(Mode):
 
     def _add_read(self, row: Row) -> None:
         self._reads.append(row)
-        if len(self._reads) >= _READS_PER_SPAN or self._input_size > MIB:
-            with self.lock:
-                try:
-                    self._flush_reads()
-                except Exception as error:
-                    self.failed(error)
+        if len(self._reads) >= _READS_PER_SPAN:
+            self._write_reads()
+
+    def _write_reads(self) -> None:
+        with self.lock:
+            try:
+                self._flush_reads()
+            except Exception as error:
+                self.failed(error)
 
     def _flush_reads(self) -> None:
         if self._reads:

@@ -11,7 +11,7 @@ from time import time_ns
 from typing import Any
 
 from msgspec import Struct, field
-from opentelemetry.context import Context
+from opentelemetry.context import Context, get_current
 from opentelemetry.trace import (
     INVALID_SPAN,
     INVALID_SPAN_CONTEXT,
@@ -116,7 +116,7 @@ class Twins:
 
     def begin(self, call: Call, number: int) -> tuple[str, str]:
         """The same for a step."""
-        span = get_current_span()
+        span = get_current_span(otel) if (otel := get_current()) else INVALID_SPAN
         if not app_tracing.provider():
             return (span is not INVALID_SPAN and _ids(span.get_span_context())) or self._ids
         under, outer = span.get_span_context(), self._around(call.place)

@@ -1,10 +1,9 @@
 """The mode of every run in the process but the one that the trace is of."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from pramana.context import Lane
-from pramana.seam import Call, Captured, Mode, Opening, Source, Ticket
+from pramana.seam import Call, Captured, Mode, Opening, Perform, Source, Ticket
 from pramana_proto.reads import Site
 from pramana_proto.words import IMPORT_LANE, Outcome, RunKind
 from pramana_replayer.replay.expected import Expected
@@ -36,9 +35,11 @@ class Bystander(Mode):
             call, f"it is outside the recorded run, which is one call of {self._driver.trace.open.name}"
         )
 
-    def read(self, source: Source, name: str, lane: Lane, site: Site, perform: Callable[..., Any], *args: Any) -> Any:
+    def read(self, source: Source, name: str, lane: Lane, site: Site, perform: Perform, *args: Any) -> Any:
         read = self._imports.take(name, (IMPORT_LANE, 0), site)
-        return perform(*args) if read is None else decoded(source, read)
+        if read is not None:
+            return decoded(source, read)
+        return perform(*args) if perform else args[0]
 
     def close(self, outcome: Outcome, result: Captured, detail: str = "") -> None:
         if self._opening.kind is RunKind.SCRIPT and outcome is Outcome.RAISED:

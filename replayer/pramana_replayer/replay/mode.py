@@ -10,7 +10,7 @@ import orjson
 
 from pramana.capture import served_tree
 from pramana.context import Lane, Run
-from pramana.seam import Call, Captured, Mode, Source, Ticket, Wait
+from pramana.seam import Call, Captured, Mode, Perform, Source, Ticket, Wait
 from pramana_proto.reads import Site
 from pramana_proto.trace import Step, Trace
 from pramana_proto.words import Form, Kind, Outcome, Status
@@ -78,7 +78,7 @@ class Replay(Mode):
             await found.await_gate()
         return found
 
-    def read(self, source: Source, name: str, lane: Lane, site: Site, perform: Callable[..., Any], *args: Any) -> Any:
+    def read(self, source: Source, name: str, lane: Lane, site: Site, perform: Perform, *args: Any) -> Any:
         with self._lock:
             lane.active = True
             return self._reads.value(source, name, self._positions.of(lane), site, args)

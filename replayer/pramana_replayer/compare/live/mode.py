@@ -1,7 +1,7 @@
 """The compare mode: the model is live, and the rest is served."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ import orjson
 
 from pramana.capture import served_tree
 from pramana.context import Lane, Run
-from pramana.seam import Call, Captured, Mode, Source, Ticket, Wait
+from pramana.seam import Call, Captured, Mode, Perform, Source, Ticket, Wait
 from pramana_proto.errors import PramanaError
 from pramana_proto.reads import Site
 from pramana_proto.trace import Trace
@@ -48,7 +48,7 @@ class Compare(Mode):
         with self._failing_closed():
             return await aperform(self._models.answer(call), call)
 
-    def read(self, source: Source, name: str, lane: Lane, site: Site, perform: Callable[..., Any], *args: Any) -> Any:
+    def read(self, source: Source, name: str, lane: Lane, site: Site, perform: Perform, *args: Any) -> Any:
         with self._live.lock:
             return self._reads.value(source, name, lane, site, args)
 
