@@ -4,6 +4,7 @@ import json
 import signal
 import threading
 import time
+from random import Random
 
 import httpx2
 import pytest
@@ -406,3 +407,43 @@ def test_a_timeout_on_the_first_token_is_not_blamed_on_the_model(project, model)
     over.set()
     assert (done.returncode, done.titles) == (7, [[]])
     assert "only once it is whole" in done.traces[0]["problem"]
+
+
+@pytest.mark.parametrize(("step", "count"), [("fetch", 400), ("ask", 60)])
+def test_results_reach_lanes_that_share_a_semaphore_in_the_recorded_order(project, model, step, count):
+    project.write(
+        "agent.py",
+        f"""
+        import asyncio, os, random, httpx2, pramana
+        client = httpx2.AsyncClient(base_url=os.environ["OPENAI_BASE_URL"], verify=False)
+
+        @pramana.tool
+        async def fetch(number):
+            await asyncio.sleep(random.random() / 200)
+
+        async def ask(number):
+            question = dict(role="user", content=str(number))
+            await client.post("chat/completions", json=dict(model="m", messages=[question]))
+
+        @pramana.run
+        async def crawl():
+            arrived, slots = [], asyncio.Semaphore(10)
+            async def work(number):
+                async with slots:
+                    await {step}(number)
+                    for _ in range(number % 4):
+                        await asyncio.sleep(0)
+                    arrived.append(number)
+            await asyncio.gather(*map(work, range({count})))
+            print(*arrived, file=open("arrived", "w"))
+
+        asyncio.run(crawl())
+        """,
+    )
+    delays = Random(1)
+    model.script = lambda seen: time.sleep(delays.choice([0, 0.05])) or "Seen."
+    project.record()
+    [trace] = project.traces("--name", "crawl")
+    steps = sorted(project.trace(trace["id"]).steps, key=lambda step: step.end.seq)
+    assert counts(model_diff(project, trace["id"], "--", "python", "agent.py").report) == {"unchanged": count + 1}
+    assert (project.path / "arrived").read_text().split() == [step.start.lane.rpartition("#")[2] for step in steps]

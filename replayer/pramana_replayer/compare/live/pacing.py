@@ -10,14 +10,17 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
+from itertools import count
 from time import monotonic, sleep
 
 from pramana.seam import Wait
 from pramana_replayer.compare.judging.acts import CANCELLED, Act
 from pramana_replayer.compare.judging.order import Order
 from pramana_replayer.compare.live.effects import Pause, Steps
+from pramana_replayer.replay.quiet import is_quiet
 
 _POLL, _HEAD_START = 0.002, 0.005
+_WHOLE_HEAD_STARTS = 100
 _IDLE = 0.5  # with no call under way for this long, the step that is waited for is not coming
 _LONGEST = 30.0  # the agent's own timeouts keep running meanwhile
 
@@ -36,19 +39,38 @@ class Pacing:
         self._waiters: list[_Waiter] = []  # the one that is due first is last
         self._lock = threading.Lock()
         self._latest, self._latest_lane = monotonic(), ""
+        self._held: set[Act] = set()  # recorded steps whose live results wait for their turn
+        self._head_starts = count()
+        self._giving_way: list[int] = []  # the thread of each lane that is
         self.under_way: set[Act] = set()  # live steps that are being performed
 
     def turn_of(self, old: Act) -> Steps[None]:
-        began, waited = monotonic(), bool(self._ahead(old))
-        if waited:
-            yield from self._wait(old, began)
-        while ahead := self._ahead(old):
-            self.passed(ahead)
-        if waited or self._latest_lane not in ("", old.lane):
-            # For the lane that went just before, to act on its result. Thousands cannot each wait that long.
-            head_start = min(_HEAD_START, _IDLE / (len(self._waiters) + 1))
-            if monotonic() < self._latest + _HEAD_START:
-                yield Pause(head_start)
+        self._held.add(old)
+        try:
+            began, waited = monotonic(), bool(self._ahead(old))
+            if waited:
+                yield from self._wait(old, began)
+            while ahead := self._ahead(old):
+                self.passed(ahead)
+            if (waited or self._latest_lane not in ("", old.lane)) and monotonic() < self._latest + _HEAD_START:
+                yield from self._give_head_start()
+        finally:
+            self._held.discard(old)
+
+    def _give_head_start(self) -> Steps[None]:
+        """For the lane that went just before, to act on its result. Thousands cannot each wait the whole time."""
+        seconds = min(_HEAD_START, _IDLE / (len(self._waiters) + 1))
+        if next(self._head_starts) < _WHOLE_HEAD_STARTS:
+            yield Pause(seconds)
+            return
+        end, thread = monotonic() + seconds, threading.get_ident()
+        self._giving_way.append(thread)
+        try:
+            yield Pause(0)
+            while monotonic() < end and not _others_rest(self._giving_way):
+                yield Pause(0)
+        finally:
+            self._giving_way.remove(thread)
 
     def _wait(self, old: Act, began: float) -> Steps[None]:
         """Only the lane that is due first watches the clock. Each of the others is woken when it becomes that one."""
@@ -88,10 +110,23 @@ class Pacing:
         """The first that ended earlier beside it. What came before it in its own line of work will not come now."""
         with self._lock:
             while (act := next(iter(self._pending), None)) and act.end < old.end:
-                if act.lane != old.lane and not self._order.precedes(act, old):
+                if act.lane != old.lane and (not self._order.precedes(act, old) or self._has_begun(act)):
                     return act
                 del self._pending[act]
             return None
+
+    def _has_begun(self, act: Act) -> bool:
+        """A lane that waited for a semaphore began after others had ended, without following from them."""
+        return act in self._held or any(live.lane == act.lane for live in tuple(self.under_way))
+
+
+def _others_rest(giving_way: list[int]) -> bool:
+    # Twice: between two looks, one thread may have woken another, or the loop, and gone to sleep.
+    if not (is_quiet(giving_way) and is_quiet(giving_way)):
+        return False
+    if loop := asyncio._get_running_loop():
+        return hasattr(loop, "_ready") and len(loop._ready) < giving_way.count(threading.get_ident())
+    return True
 
 
 class CatchingUp(Wait):
