@@ -159,3 +159,17 @@ def test_what_a_named_module_imports_is_not_traced_and_warns_as_it_would(project
     done = project.record(env={"PRAMANA_TOOLS": "shop:refund"})
     assert "shop.py:1: UserWarning: traced: None" in done.stderr
     assert [step.start.name for step in project.trace().steps] == ["refund"]
+
+
+def test_all_that_came_before_a_script_s_first_step_is_kept(project):
+    project.write(
+        "agent.py",
+        """
+        import random, pramana
+        handle, report = pramana.run(lambda number: number * random.random()), pramana.tool(lambda total: total)
+        print(report(sum(map(handle, range(400)))))
+        """,
+    )
+    project.record()
+    [script] = project.traces("--name", "agent.py")
+    assert (script["steps"], project.replay(script["id"], "--", "python", "agent.py").verdicts) == (401, ["exact"])

@@ -2,6 +2,8 @@
 
 import marshal
 from collections.abc import Iterator
+from errno import ENOSPC
+from os import strerror
 from tempfile import TemporaryFile
 from typing import IO
 
@@ -22,6 +24,7 @@ class Held:
         self._spans: list[DecisionSpan] = []
         self._size = self._spilled = 0
         self._file: IO[bytes] | None = None
+        self._lengths: list[int] = []  # of what each spill wrote
 
     def add(self, span: DecisionSpan) -> None:
         if not self.lost:
@@ -34,11 +37,12 @@ class Held:
 
     def __iter__(self) -> Iterator[DecisionSpan]:
         if self._file:
-            end = self._file.tell()
             self._file.seek(0)
-            while self._file.tell() < end:
-                for trace_id, (event, fields), *rest in marshal.load(self._file):
-                    yield DecisionSpan(trace_id, About(event, **fields), *rest)
+            for length in self._lengths:
+                shared, spans = marshal.loads(self._file.read(length))
+                abouts = [About(event, **fields) for event, fields in shared]
+                for trace_id, place, *rest in spans:
+                    yield DecisionSpan(trace_id, abouts[place], *rest)
         yield from self._spans
 
     def close(self) -> None:
@@ -50,7 +54,10 @@ class Held:
     def _spill(self) -> None:
         try:
             self._file = self._file or TemporaryFile(buffering=0)  # noqa: SIM115
-            marshal.dump(_plain(self._spans), self._file)
+            data = marshal.dumps(_plain(self._spans))
+            if self._file.write(data) < len(data):
+                raise OSError(ENOSPC, strerror(ENOSPC))
+            self._lengths.append(len(data))
         except OSError as error:
             self._give_up(f"decisions before the first step could not be kept: {error.strerror}")
         self._spans, self._spilled = [], self._size // _IN_MEMORY
@@ -60,7 +67,8 @@ class Held:
         self.close()
 
 
-def _plain(spans: list[DecisionSpan]) -> list[tuple[object, ...]]:
-    """With no enums, which `marshal` refuses. It writes what many spans share only once."""
-    shared = {about: to_builtins((about.event, about.fields)) for about in {span.about for span in spans}}
-    return [(trace_id, shared[about], *rest) for trace_id, about, *rest in map(astuple, spans)]
+def _plain(spans: list[DecisionSpan]) -> tuple[object, object]:
+    """What the spans are about, with no enums, which `marshal` refuses. Then the spans, each with a place in that."""
+    places: dict[About, int] = {}
+    rows = [(trace_id, places.setdefault(about, len(places)), *rest) for trace_id, about, *rest in map(astuple, spans)]
+    return to_builtins([(about.event, about.fields) for about in places]), rows
