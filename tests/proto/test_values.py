@@ -258,3 +258,10 @@ def test_restore_changes_in_place_and_keeps_what_was_not_recorded():
     restore(live, from_tree(Encoder().encode(Plain({"lines": [{"n": 1}, {"n": 2}], "lock": threading.Lock()}))))
     assert live.size == {"lines": [{"n": 1}, {"n": 2}], "lock": lock}
     assert live.size["lines"][0] is line
+
+
+@pytest.mark.parametrize("usual", [0.5, 7])
+@pytest.mark.parametrize("odd", [1.5, 1, True, None, "1", 1e308, float("nan"), -float("inf"), 1 << 63, -(1 << 70)])
+def test_a_long_list_of_numbers_keeps_its_odd_ones(usual, odd):
+    for items in ([*[usual] * 20, odd, odd], [odd, *[usual] * 20], [odd] * 20):
+        assert repr(through(items)) == repr(items)

@@ -18,6 +18,7 @@ from pramana_proto.values.stand_ins import Inert, stand_in_class, stand_in_tuple
 
 _classes: dict[str, type] = {}
 # Names that the tree being rebuilt has searched for in vain. A search takes milliseconds, and a list repeats its name.
+_NESTED = (list, dict)
 _absent: ContextVar[set[str]] = ContextVar("absent")
 
 
@@ -92,12 +93,12 @@ def _twin(item: Any, among: list[Any]) -> Any:
 def _decode(tree: Any) -> Any:
     cls = type(tree)
     if cls is list:
-        return [_decode(item) for item in tree]
+        return [_decode(item) if type(item) in _NESTED else item for item in tree]
     if cls is not dict:
         return tree
     tag = tree.get("$")
     if tag is None:
-        return {key: _decode(item) for key, item in tree.items()}
+        return {key: _decode(item) if type(item) in _NESTED else item for key, item in tree.items()}
     if tag in _TAGS:
         return _TAGS[tag](tree)
     if type(described := _decode(tree["v"])) is range:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from itertools import starmap
 from math import isfinite
+from operator import countOf
 from typing import Any
 
 import orjson
@@ -21,6 +22,7 @@ REVISION = 1  # see `Record.capture`
 _SURROGATE = re.compile("([\ud800-\udfff])")
 _MAX_CONTAINERS = MAX_PAYLOAD // 8  # stops a value that holds one list a billion times over
 _MOST_KEYS = 4096
+_FEW = 16
 _ordinary_keys: set[str] = set()  # that are their own JSON, and name no credential
 SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 ERROR_FIELDS = {
@@ -82,8 +84,10 @@ class Encoder:
             self._path = path
 
     def _list(self, value: Any) -> Any:
-        encode = self.encode
-        return [item if type(item) is str and item.isascii() else encode(item) for item in tuple(value)]
+        encode, items = self.encode, list(value)
+        if len(items) > _FEW and _are_plain_numbers(items):
+            return items
+        return [item if type(item) is str and item.isascii() else encode(item) for item in items]
 
     def _dict(self, value: dict[Any, Any]) -> Any:
         tree: dict[str, Any] = {}
@@ -215,6 +219,13 @@ class Encoder:
         if self.revision >= 1 and not why and (shows := description_of(value)) is not None:
             tree["shows"] = self.encode(shows)
         return tree
+
+
+def _are_plain_numbers(items: list[Any]) -> bool:
+    """As an embedding's or a column's are. This takes a fifth of the time of asking each."""
+    if (cls := type(items[0])) not in (float, int) or countOf(map(type, items), cls) < len(items):
+        return False
+    return isfinite(sum(items)) if cls is float else bool(min(items) >= -(1 << 63) and max(items) < 1 << 63)
 
 
 def _is_plain_field(key: Any, item: Any) -> bool:

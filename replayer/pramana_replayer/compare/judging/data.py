@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
+from hashlib import sha256
 from typing import Any
 
 import orjson
@@ -22,7 +23,7 @@ _INCIDENTAL = re.compile(
     r"(\w*(call|use|run|request|response|conversation)_)?id|(created|completed)(_at)?|timestamp|usage(_metadata)?"
     r"|response_metadata|model(_name)?|provider_\w+|system_fingerprint|service_tier|signature|encrypted_content"
 )
-_LONG_ID = 8
+_LONG_ID, _LONGEST_KEY = 8, 256
 _SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
 
 
@@ -35,11 +36,11 @@ class Exact:
 
 
 def comparable(tree: Any) -> Any:
-    if isinstance(tree, list):
-        return [comparable(item) for item in tree]
-    if isinstance(tree, float) and tree.is_integer() and abs(tree) < 1 << 53:
-        return int(tree)
-    if not isinstance(tree, dict):
+    if (cls := type(tree)) is float:
+        return int(tree) if tree.is_integer() and abs(tree) < 1 << 53 else tree
+    if cls is list:
+        return list(map(comparable, tree))
+    if cls is not dict:
         return tree
     if "$" not in tree:
         fields = {key: comparable(item) for key, item in tree.items()}
@@ -74,7 +75,8 @@ def _without_incidentals(fields: dict[str, Any]) -> dict[str, Any]:
 
 def key_of(data: Any) -> str:
     """Equal for equal data only. Python's own equality has True equal to 1."""
-    return orjson.dumps(data, lambda exact: {"$": exact.key}, _SORTED).decode()
+    text = orjson.dumps(data, lambda exact: {"$": exact.key}, _SORTED)
+    return text.decode() if len(text) <= _LONGEST_KEY else f"#{sha256(text).hexdigest()}"
 
 
 def shown(data: Any) -> Any:

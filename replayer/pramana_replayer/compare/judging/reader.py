@@ -28,6 +28,7 @@ _USAGE = re.compile(r"(input|output|prompt|completion|total|cached|reasoning)_to
 class Reader:
     def __init__(self, ignore: Sequence[str] = ()) -> None:
         self._ignored, self.prompts = Ignored(ignore), Prompts()
+        self._known: dict[tuple[str, bytes], Parted] = {}
 
     def recorded_run(self, trace: Trace, *, inside_tools: bool) -> tuple[Run, list[Act]]:
         """The run, and the model calls that are left out of it because they are inside a tool that is served whole."""
@@ -69,7 +70,7 @@ class Reader:
         elif record.kind == Kind.MODEL:
             act.question = Question(model=record.model, digest=sha256(payload).digest())
         else:
-            act.given = self._ignored.part(act.name, comparable(orjson.loads(payload)))
+            act.given = self._arguments(act.name, payload)
         return act
 
     def ended(self, act: Act, record: Record, given: bytes, payload: bytes | None) -> None:
@@ -107,6 +108,12 @@ class Reader:
         value = data["value"] if set(data) == {"value"} else data
         act.given = self._ignored.part(RESULT, _opened(value), lambda _: True)
         return act
+
+    def _arguments(self, tool: str, payload: bytes) -> Parted:
+        """Most of the live run's are the recording's own, and a run's whole state may be among them."""
+        if (key := (tool, sha256(payload).digest())) not in self._known:
+            self._known[key] = self._ignored.part(tool, comparable(orjson.loads(payload)))
+        return self._known[key]
 
     def _message(self, tree: Any) -> Parted:
         """A text is prose. Inside a structure, a single word is a value, such as an order's id or "approve"."""
