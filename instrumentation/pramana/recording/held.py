@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from errno import ENOSPC
 from os import strerror
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 from msgspec import to_builtins
 from msgspec.structs import astuple
@@ -67,7 +67,7 @@ class Held:
         self.close()
 
 
-def _plain(spans: list[DecisionSpan]) -> tuple[object, object]:
+def _plain(spans: list[DecisionSpan]) -> Any:
     """What the spans are about, with no enums, which `marshal` refuses. Then the spans, each with a place in that."""
     places: dict[About, int] = {}
     rows = [(trace_id, places.setdefault(about, len(places)), *rest) for trace_id, about, *rest in map(astuple, spans)]
