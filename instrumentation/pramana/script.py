@@ -1,4 +1,4 @@
-"""The run that a process is: its arguments, what it prints outside `logging`, and how it ends."""
+"""The run that a process is: its arguments and terminal, what it prints outside `logging`, and how it ends."""
 
 import atexit
 import codecs
@@ -11,7 +11,7 @@ from functools import wraps
 from itertools import count, pairwise
 from typing import Any
 
-from pramana import context
+from pramana import context, terminal
 from pramana.call_site import is_logging, printable
 from pramana.capture import Snapshot, capture
 from pramana.context import NO_INPUT, NOWHERE, Run, here
@@ -45,10 +45,14 @@ class Script:
         for option, value in pairwise(words):
             if option.endswith(KEY_ENDINGS):
                 secrets.add_credential(value)
-        given, parent = capture({"argv": sys.argv[1:]}), printable(os.environ.get(PARENT, ""))
+        screen = {"terminal": found} if (found := terminal.describe()) and Snapshot.revision >= 2 else {}
+        given, parent = capture({"argv": sys.argv[1:], **screen}), printable(os.environ.get(PARENT, ""))
         run = self._begin(Opening(RunKind.SCRIPT, printable(name or "python"), NOWHERE, given, parent, automatic=True))
-        if run.mode.given is not None and len(sys.argv) == 1:
-            sys.argv += from_tree(run.mode.given)["argv"]
+        if run.mode.given is not None:
+            recorded = from_tree(run.mode.given)
+            sys.argv += recorded["argv"] if len(sys.argv) == 1 else []
+            if Snapshot.revision >= 2:
+                terminal.pretend(recorded.get("terminal", {}))
 
     def watch(self) -> None:
         self._tee(self._stdout)

@@ -4,7 +4,7 @@ Payloads of the `value` form are value trees (see `pramana_proto.values`):
 
 - A tool's input is `{argument: value}`. A message's is `{"payload": value}` for a send and `{}` for a receive.
 - A step's output has `value` or `error`, `items` if it was a generator, and `changed` for arguments that it changed.
-- A run's input is `{"argv": [...]}` for a script, and `{argument: value}` for a function.
+- A run's input is `{"argv": [...]}` for a script, with any `terminal`, and `{argument: value}` for a function.
 - A run's result has `value` or `error`. A script's value is its exit code, and what it printed is under `stdout`.
 """
 

@@ -18,7 +18,7 @@ from pramana_proto.values.known import Known, known_for
 from pramana_proto.values.shapes import Shape, container_of, per_class, shape_of, state_of
 from pramana_proto.values.stand_ins import Inert
 
-REVISION = 1  # see `Record.capture`
+REVISION = 2  # see `Record.capture`
 _SURROGATE = re.compile("([\ud800-\udfff])")
 _MAX_CONTAINERS = MAX_PAYLOAD // 8  # stops a value that holds one list a billion times over
 _MOST_KEYS = 4096

@@ -1,11 +1,12 @@
 """A trace at a glance: its run, its totals and the state of its chain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from pramana_cli.views import wording
 from pramana_cli.views.contents import Content, arguments_of, content, result_of, why_absent
 from pramana_proto.errors import DamagedError
 from pramana_proto.text import counted
-from pramana_proto.trace import Trace
+from pramana_proto.trace import Payload, Trace
 from pramana_proto.words import RunKind, Status
 
 
@@ -69,7 +70,7 @@ def header_of(trace: Trace) -> Header:
         broken=str(trace.broken or ""),
         gaps=len(trace.gaps),
         erased=trace.erased,
-        input=content(trace.open, trace.input, arguments_of),
+        input=content(trace.open, trace.input, _command_line if trace.open.kind == RunKind.SCRIPT else arguments_of),
         outcome=trace.close.outcome if trace.close else "",
         result=result,
         printed=str(result.data.get("stdout", "")) if result and result.data else "",
@@ -79,6 +80,16 @@ def header_of(trace: Trace) -> Header:
 def last_time(trace: Trace) -> int:
     records = [trace.close or trace.open, *trace.gaps, *(step.end or step.start for step in trace.steps)]
     return max(record.time_ns for record in records)
+
+
+def _command_line(payload: Payload) -> Content:
+    """The terminal is left out of the brief form: it is there only for replay."""
+    given = arguments_of(payload)
+    if isinstance(given.fields, dict):
+        return replace(
+            given, line=wording.arguments({key: given.fields[key] for key in given.fields if key != "terminal"})
+        )
+    return given
 
 
 def _result(trace: Trace) -> Content | None:

@@ -1,5 +1,6 @@
 """How the end of a replayed run differs from the recorded one."""
 
+import re
 from itertools import islice
 from typing import Any
 
@@ -13,6 +14,8 @@ from pramana_replayer.replay.expected import label
 from pramana_replayer.replay.verdicts import Divergence
 
 _REQUESTS = (RunKind.ASGI, RunKind.WSGI)
+_HIDE_CURSOR = "\x1b[?25l"  # which comes ahead of a first frame, if there is time for one
+_ERASURE = re.compile(r"(?:\r?(\x1b\[1A)|\r)\x1b\[2K")  # of this line, or of the one above
 
 
 def ended_early(trace: Trace, left: list[Step], outcome: Outcome, result: Captured, detail: str) -> Divergence:
@@ -30,12 +33,24 @@ def other_result(trace: Trace, outcome: Outcome, result: Captured, printed: str 
     if printed is None:
         now["stdout"] = recorded["stdout"] = ""
     elif "stdout" in now:
-        now["stdout"] = printed + now["stdout"]
+        now["stdout"], recorded["stdout"] = (
+            _left_on_screen(printed + now["stdout"]),
+            _left_on_screen(recorded["stdout"]),
+        )
     found = tuple(islice(differences(recorded, now, embedded=trace.close.redacted), 5))
     if not found and outcome == trace.close.outcome:
         return []
     site = str(site_of(trace.open)) if trace.open.function else ""
     return explained(Divergence("it differs", site, "the result"), within_json(found))
+
+
+def _left_on_screen(output: str) -> str:
+    """Without the lines that were erased again. How many frames a spinner draws depends on how long it waits."""
+    parts = _ERASURE.split(output.replace(_HIDE_CURSOR, ""))
+    lines = parts[0].split("\n")
+    for goes_up, text in zip(parts[1::2], parts[2::2], strict=True):
+        lines[-2 if goes_up else -1 :] = text.split("\n")
+    return "\n".join(lines)
 
 
 def _named(result: dict[str, Any], trace: Trace) -> dict[str, Any]:
