@@ -78,8 +78,9 @@ def record(around: "Callable[[Recording], Driver]" = lambda recording: recording
     }
     _pipeline = _Pipeline(Settings.from_environment())
     capture.follow(encode.REVISION)  # also where a job has followed an older trace, as in `rebaseline`
-    fields = {name: printable(text) for name, text in settings.items()} | {"capture": encode.REVISION}
-    context.driver = around(Recording(_pipeline.open, fields))
+    fields = {name: printable(text) for name, text in settings.items()}
+    processors = os.cpu_count() or 0, getattr(os, "process_cpu_count", os.cpu_count)() or 0
+    context.driver = around(Recording(_pipeline.open, fields | {"capture": encode.REVISION, "processors": processors}))
     install(tools, runs)
     script.begin(at_end=_pipeline.shutdown)
     _before_fatal_signal(_pipeline.shutdown)

@@ -170,3 +170,21 @@ def test_a_coroutine_that_is_only_waited_for_has_its_caller_s_site(project):
         ("main", "agent.py:4 in main()"),
         ("main", "agent.py:6"),
     ]
+
+
+def test_a_pool_is_as_wide_as_on_the_machine_that_recorded_it(project):
+    agent = """
+        import asyncio, time, pramana
+        work = pramana.tool(lambda number: time.sleep((32 - number) / 100) or number)
+
+        async def main():
+            print([await done for done in asyncio.as_completed([asyncio.to_thread(work, n) for n in range(32)])])
+
+        asyncio.run(main())
+        """
+    wide = "import os, pramana\nos.cpu_count = os.process_cpu_count = lambda: 64\npramana.instrument()\n"
+    project.write("agent.py", wide + project.write("agent.py", agent).read_text())
+    printed = project.run("python", "agent.py", env={"PYTHONHASHSEED": 1}).stdout
+    project.write("agent.py", agent)
+    done = project.replay()
+    assert (project.trace().open.processors, done.verdicts, done.stdout) == ([64, 64], ["exact"], printed)

@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Record(_message.Message):
-    __slots__ = ("trace_id", "seq", "prev", "event", "time_ns", "digest", "size", "kind", "name", "step", "form", "marks", "outcome", "lane", "agent", "parent", "module", "function", "file", "line", "read_only", "enter", "redacted", "model", "provider", "input_tokens", "output_tokens", "peer", "link", "detail", "otel_trace_id", "otel_parent_id", "credentials", "version", "python", "hash_seed", "timezone", "tools", "runs", "redactor", "capture", "count")
+    __slots__ = ("trace_id", "seq", "prev", "event", "time_ns", "digest", "size", "kind", "name", "step", "form", "marks", "outcome", "lane", "agent", "parent", "module", "function", "file", "line", "read_only", "enter", "redacted", "model", "provider", "input_tokens", "output_tokens", "peer", "link", "detail", "otel_trace_id", "otel_parent_id", "credentials", "version", "python", "hash_seed", "timezone", "tools", "runs", "redactor", "capture", "processors", "count")
     TRACE_ID_FIELD_NUMBER: _ClassVar[int]
     SEQ_FIELD_NUMBER: _ClassVar[int]
     PREV_FIELD_NUMBER: _ClassVar[int]
@@ -49,6 +49,7 @@ class Record(_message.Message):
     RUNS_FIELD_NUMBER: _ClassVar[int]
     REDACTOR_FIELD_NUMBER: _ClassVar[int]
     CAPTURE_FIELD_NUMBER: _ClassVar[int]
+    PROCESSORS_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
     trace_id: str
     seq: int
@@ -91,8 +92,9 @@ class Record(_message.Message):
     runs: str
     redactor: str
     capture: int
+    processors: _containers.RepeatedScalarFieldContainer[int]
     count: int
-    def __init__(self, trace_id: _Optional[str] = ..., seq: _Optional[int] = ..., prev: _Optional[bytes] = ..., event: _Optional[str] = ..., time_ns: _Optional[int] = ..., digest: _Optional[bytes] = ..., size: _Optional[int] = ..., kind: _Optional[str] = ..., name: _Optional[str] = ..., step: _Optional[int] = ..., form: _Optional[str] = ..., marks: _Optional[_Iterable[int]] = ..., outcome: _Optional[str] = ..., lane: _Optional[str] = ..., agent: _Optional[str] = ..., parent: _Optional[int] = ..., module: _Optional[str] = ..., function: _Optional[str] = ..., file: _Optional[str] = ..., line: _Optional[int] = ..., read_only: _Optional[bool] = ..., enter: _Optional[bool] = ..., redacted: _Optional[bool] = ..., model: _Optional[str] = ..., provider: _Optional[str] = ..., input_tokens: _Optional[int] = ..., output_tokens: _Optional[int] = ..., peer: _Optional[str] = ..., link: _Optional[str] = ..., detail: _Optional[str] = ..., otel_trace_id: _Optional[str] = ..., otel_parent_id: _Optional[str] = ..., credentials: _Optional[_Iterable[str]] = ..., version: _Optional[int] = ..., python: _Optional[str] = ..., hash_seed: _Optional[str] = ..., timezone: _Optional[str] = ..., tools: _Optional[str] = ..., runs: _Optional[str] = ..., redactor: _Optional[str] = ..., capture: _Optional[int] = ..., count: _Optional[int] = ...) -> None: ...
+    def __init__(self, trace_id: _Optional[str] = ..., seq: _Optional[int] = ..., prev: _Optional[bytes] = ..., event: _Optional[str] = ..., time_ns: _Optional[int] = ..., digest: _Optional[bytes] = ..., size: _Optional[int] = ..., kind: _Optional[str] = ..., name: _Optional[str] = ..., step: _Optional[int] = ..., form: _Optional[str] = ..., marks: _Optional[_Iterable[int]] = ..., outcome: _Optional[str] = ..., lane: _Optional[str] = ..., agent: _Optional[str] = ..., parent: _Optional[int] = ..., module: _Optional[str] = ..., function: _Optional[str] = ..., file: _Optional[str] = ..., line: _Optional[int] = ..., read_only: _Optional[bool] = ..., enter: _Optional[bool] = ..., redacted: _Optional[bool] = ..., model: _Optional[str] = ..., provider: _Optional[str] = ..., input_tokens: _Optional[int] = ..., output_tokens: _Optional[int] = ..., peer: _Optional[str] = ..., link: _Optional[str] = ..., detail: _Optional[str] = ..., otel_trace_id: _Optional[str] = ..., otel_parent_id: _Optional[str] = ..., credentials: _Optional[_Iterable[str]] = ..., version: _Optional[int] = ..., python: _Optional[str] = ..., hash_seed: _Optional[str] = ..., timezone: _Optional[str] = ..., tools: _Optional[str] = ..., runs: _Optional[str] = ..., redactor: _Optional[str] = ..., capture: _Optional[int] = ..., processors: _Optional[_Iterable[int]] = ..., count: _Optional[int] = ...) -> None: ...
 
 class Entry(_message.Message):
     __slots__ = ("record", "salt", "data", "base", "slot", "copies")

@@ -19,7 +19,7 @@ from pramana.script import Script
 from pramana.seam import Call, Driver, Mode, Opening
 from pramana_proto.trace import Trace
 from pramana_proto.words import RunKind
-from pramana_replayer.child import certificates, databases
+from pramana_replayer.child import certificates, databases, processors
 from pramana_replayer.child.bystander import Bystander
 from pramana_replayer.jobs.job import LEARN, Job
 from pramana_replayer.replay.expected import expected_steps
@@ -49,6 +49,7 @@ def attach(reserve: "Reserve | None" = None) -> None:
     opening = driver.trace.open
     secrets.name_variables(driver.trace.credentials)
     capture.follow(opening.capture)
+    processors.pretend(opening.processors)
     tools, runs = (
         f"{os.environ.get(name, '')},{names}"
         for name, names in (("PRAMANA_TOOLS", opening.tools), ("PRAMANA_RUNS", opening.runs))
