@@ -5,6 +5,7 @@ from enum import IntEnum, StrEnum
 FORMAT_VERSION = 1
 ROOT_LANE = "main"
 IMPORT_LANE = "import"  # reads that application modules make while they are imported
+INTERRUPT = "interrupt"  # the topic of a note
 NESTED_RUN = "run"  # the detail of a step's start, if the step is a run with a trace of its own
 
 

@@ -314,3 +314,21 @@ def test_a_variable_is_masked_however_it_comes_into_the_environment(project):
     assert project.record().stdout == "True\n"
     assert b"from-the-vault" not in project.stored_bytes()
     assert len(project.trace().steps) >= 7
+
+
+@pytest.mark.parametrize("ask", ["getpass.getpass()", "click.prompt('Key', hide_input=True, err=True)"])
+def test_a_password_that_is_asked_for(project, ask):
+    project.write(
+        "agent.py",
+        f"""
+        import getpass, os, warnings, click, pramana
+        warnings.simplefilter("ignore")
+        os.getsid(0) == os.getpid() or os.getpgid(0) == os.getpid() or os.setsid()  # no terminal to ask at
+        log_in = pramana.tool(lambda user, word: word == "correct horse")
+        print(log_in(input(), {ask}), input())
+        """,
+    )
+    assert project.record(stdin="ada\ncorrect horse\nnext\n").stdout == "True next\n"
+    assert b"horse" not in project.stored_bytes()
+    done = project.replay()
+    assert (done.verdicts, done.stdout) == (["exact"], "True next\n")

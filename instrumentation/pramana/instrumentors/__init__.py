@@ -17,6 +17,8 @@ MODULES = [
     "environment",
     "temporary_names",
     "script_input",
+    "passwords",
+    "interrupts",
     "tasks",
     "threads",
     "gevent",

@@ -18,12 +18,25 @@ _STDIN = Source(Kind.INPUT, lambda *_: b"")
 _TERMINAL = Source(Kind.INPUT, lambda *_: False)
 
 
-def _decide(source: Source, name: str, perform: Callable[[], Any]) -> Any:
-    """Stdin is buffered, so its reads belong to no one site: they are served in their order."""
+def decide(source: Source, name: str, perform: Callable[[], Any]) -> Any:
+    """Stdin is buffered, so its reads belong to no one site: they are served in their order.
+
+    What a read raises is its value too. Most chats end with Ctrl-C at a prompt.
+    """
     place = here()
     if place is None or place.hidden:
         return perform()
-    return place.run.mode.read(source, name, place.run.lane, NOWHERE, perform)
+    value = place.run.mode.read(source, name, place.run.lane, NOWHERE, _outcome, perform)
+    if isinstance(value, BaseException):
+        raise value
+    return value
+
+
+def _outcome(perform: Callable[[], Any]) -> Any:
+    try:
+        return perform()
+    except BaseException as error:
+        return error
 
 
 class _RecordedStdin(io.RawIOBase):
@@ -34,7 +47,7 @@ class _RecordedStdin(io.RawIOBase):
         self.name, self.mode = real.name, "rb"
 
     def readinto(self, buffer: Any) -> int | None:
-        data = self._left or _decide(_STDIN, "stdin", self._line)
+        data = self._left or decide(_STDIN, "stdin", self._line)
         if data is None:
             return None
         taken, self._left = data[: len(buffer)], data[len(buffer) :]
@@ -43,7 +56,7 @@ class _RecordedStdin(io.RawIOBase):
 
     def readall(self) -> bytes:
         left, self._left = self._left, b""
-        return left + bytes(_decide(_STDIN, "stdin", lambda: self._ahead.read() + (self._real.read() or b"")))
+        return left + bytes(decide(_STDIN, "stdin", lambda: self._ahead.read() + (self._real.read() or b"")))
 
     def _line(self) -> bytes | None:
         line = self._ahead.readline()
@@ -62,7 +75,7 @@ class _RecordedStdin(io.RawIOBase):
         return int(self._real.fileno())
 
     def isatty(self) -> bool:
-        return bool(_decide(_TERMINAL, "stdin.isatty", self._real.isatty))
+        return bool(decide(_TERMINAL, "stdin.isatty", self._real.isatty))
 
 
 class StdinInstrumentor(Instrumentor):
@@ -102,7 +115,7 @@ def _input(original: Any, stdin: io.TextIOWrapper) -> Callable[..., str]:
             except EOFError:
                 return b""
 
-        if not (line := _decide(_STDIN, "stdin", typed)):
+        if not (line := decide(_STDIN, "stdin", typed)):
             raise EOFError
         return str(line[:-1].decode(stdin.encoding, "surrogateescape"))
 

@@ -10,6 +10,7 @@ from typing import Any
 from pramana.call_site import asyncio_site, helper, is_importing, read_site
 from pramana.context import Place, Run, here
 from pramana.instrumentors.base import Instrumentor
+from pramana.instrumentors.interrupts import note_interrupt
 from pramana.seam import Wait
 
 _GRACE = 10.0  # a timer that never fired in the recording still does in the end, should changed code depend on it
@@ -31,7 +32,11 @@ def _sleep(original: Any) -> Callable[..., Any]:
         elif (site := read_site(frame)) is None or is_importing(frame):
             original(0 if _is_retry(place) else seconds)
         elif (wait := place.run.mode.wait("sleep", place.lane, site, float(seconds))).live:
-            original(seconds)
+            try:
+                original(seconds)
+            except KeyboardInterrupt:
+                note_interrupt(place.run)
+                raise
             wait.settle()
         else:
             wait.wait()

@@ -25,6 +25,7 @@ from pramana_replayer.jobs.corpus import Corpus
 from pramana_replayer.jobs.job import Job
 from pramana_replayer.jobs.runner import Ran, why_silent
 from pramana_replayer.jobs.target import Target, environment
+from pramana_replayer.replay.cutting_short import was_given_up, was_interrupted
 from pramana_replayer.replay.obstacles import cannot_replay, why_incomplete
 from pramana_replayer.traces.refs import Selected
 
@@ -86,6 +87,10 @@ class Comparer:
             problem = refusal.divergences[0].reason
         elif trace.status is not Status.COMPLETE:
             problem = why_incomplete(trace)[0].reason
+        elif was_interrupted(trace):
+            problem = "the recorded run was interrupted with Ctrl-C, so it has no end to compare"
+        elif self.target.entry and was_given_up(trace):
+            problem = "the recorded run was given up by its caller, so it has no end to compare"
         elif trace.open.redactor and not os.environ.get("PRAMANA_REDACT"):
             problem = f"it was recorded with PRAMANA_REDACT={trace.open.redactor}: set that for the comparison too"
         elif allowance.used_up and calls_a_model:

@@ -6,18 +6,23 @@ import os
 import shlex
 import sys
 from collections.abc import Callable
+from contextlib import aclosing, closing
 from functools import reduce
 from importlib import import_module
+from itertools import count, islice
 from traceback import walk_tb
 from typing import Any, NoReturn
 
 from pramana.call_site import claim
 from pramana.runs import as_run
 from pramana.tools import WRAPPED, name_of
-from pramana_proto.words import RunKind
+from pramana_proto.trace import Trace
+from pramana_proto.words import Outcome, RunKind
 from pramana_replayer.child import driver as child
 from pramana_replayer.child.driver import JobDriver, end_process
 from pramana_replayer.entry import asgi, wsgi
+
+_END = object()
 
 
 def main(entry: str) -> None:
@@ -62,7 +67,7 @@ def _call_function(target: Any, driver: JobDriver) -> None:
         claim(getattr(target, "__globals__", {}))
         target, driver.any_function = target if is_run else as_run(target), True
     try:
-        _finish(target())
+        _finish(target(), _items_taken(driver.trace))
     except BaseException:
         if not driver.found:
             raise
@@ -87,17 +92,17 @@ def _refuse_arguments(driver: JobDriver) -> NoReturn:
 
 def _call_application(target: Any, driver: JobDriver) -> None:
     kind = driver.trace.open.kind
-    call, count = (asgi.call, 3) if kind == RunKind.ASGI else (wsgi.call, 2)
+    call, arguments = (asgi.call, 3) if kind == RunKind.ASGI else (wsgi.call, 2)
     if _takes(target, 0) and not _takes(target, 99):  # a factory, and no decorator's `*args`
         target = target()
-    if not _takes(target, count):
+    if not _takes(target, arguments):
         _refuse(driver, f"this trace is of a request, so --entry must name the {kind.upper()} application")
     call(target, driver)
 
 
-def _takes(function: Any, count: int) -> bool:
+def _takes(function: Any, arguments: int) -> bool:
     try:
-        return inspect.signature(function).bind(*range(count)) is not None
+        return inspect.signature(function).bind(*range(arguments)) is not None
     except (TypeError, ValueError):
         return False
 
@@ -107,13 +112,22 @@ def _needs_arguments(function: Any) -> bool:
     return any(p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters)
 
 
-def _finish(result: Any) -> Any:
+def _items_taken(trace: Trace) -> int | None:
+    """Of a generator whose caller stopped early."""
+    abandoned = trace.close and trace.close.outcome == Outcome.ABANDONED and trace.result
+    return len(abandoned.get("items", ())) if abandoned else None
+
+
+def _finish(result: Any, items: int | None = None) -> Any:
     async def exhaust() -> None:
-        async for _ in result:
-            pass
+        async with aclosing(result):
+            for _ in islice(count(), items):
+                if await anext(result, _END) is _END:
+                    break
 
     if inspect.isgenerator(result):
-        return list(result) and None
+        with closing(result):
+            return list(islice(result, items)) and None
     if inspect.isasyncgen(result):
         return asyncio.run(exhaust())
     return asyncio.run(result) if inspect.iscoroutine(result) else result

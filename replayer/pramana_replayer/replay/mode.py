@@ -14,6 +14,7 @@ from pramana.seam import Call, Captured, Mode, Perform, Source, Ticket, Wait
 from pramana_proto.reads import Site
 from pramana_proto.trace import Step, Trace
 from pramana_proto.words import Form, Kind, Outcome, Status
+from pramana_replayer.replay.cutting_short import way_to_cut_short
 from pramana_replayer.replay.differences import explained, unrecorded_in
 from pramana_replayer.replay.endings import ended_early, other_result
 from pramana_replayer.replay.expected import Expected, expected_steps, label, messages_within
@@ -58,6 +59,7 @@ class Replay(Mode):
         self._positions = Positions([*(one.lane for one in steps), *(read.lane for read in trace.reads)])
         self._performed = _performed(trace, steps)
         self.turns = Turns(_recorded_turns(trace, steps, self._reads), self._stuck)
+        self.turns.when_idle(way_to_cut_short(trace))
 
     def begin(self, call: Call) -> Ticket:
         found = self._claim(call)
@@ -108,6 +110,7 @@ class Replay(Mode):
         self.stop(Divergence(reason), lacking=bool(self._trace.gaps))
 
     def close(self, outcome: Outcome, result: Captured, detail: str = "") -> None:
+        self.turns.when_idle(None)
         with self._lock:
             if self._verdict is None:
                 self._reads.report_dropped()

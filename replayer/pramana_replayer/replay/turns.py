@@ -46,6 +46,7 @@ class Turns:
         self._changed = threading.Condition(self._lock)
         self._busy_until = 0.0
         self._stuck = stuck
+        self._cut_short: Callable[[], object] | None = None
         self._conducting = False
 
     def passed(self, *marks: int) -> None:
@@ -117,6 +118,14 @@ class Turns:
             with self._lock:
                 del self._parked[never]
 
+    def when_idle(self, cut_short: Callable[[], object] | None) -> None:
+        """Call back once, when the agent can get no further by itself. None takes that back."""
+        with self._lock:
+            self._parked.pop(self._cut_short, None)
+            self._cut_short = cut_short
+            if cut_short:
+                self._park(cut_short, 0)
+
     def _park(self, key: object, seconds: float) -> None:
         with self._lock:
             self._parked[key] = seconds
@@ -166,6 +175,12 @@ class Turns:
                 with suppress(RuntimeError):  # its loop has closed
                     wake()
 
+    def _end_idling(self) -> None:
+        with self._lock, suppress(RuntimeError):  # its loop has closed
+            if cut_short := self._cut_short:
+                self.when_idle(None)
+                cut_short()
+
     def _next_ready(self) -> Turn:
         seen, since, idle = None, 0.0, 0.0
         while True:
@@ -191,7 +206,10 @@ class Turns:
             idle = idle + _POLL if now >= self._busy_until and is_quiet() else 0.0
             is_wait = turn.step is None and turn is not self._turns[-1]
             patience = _IDLE_FOR_A_WAIT if is_wait else _IDLE_FOR_A_STEP + turn.delay + parked
-            if idle > patience or now - max(since, self._busy_until) > _BUSY + patience:
+            if self._cut_short and not is_wait and idle > _IDLE_FOR_A_WAIT + turn.delay:
+                self._end_idling()
+                seen = None
+            elif idle > patience or now - max(since, self._busy_until) > _BUSY + patience:
                 if not is_wait:
                     self._stuck(turn.step)
                 self.passed(turn.mark)
