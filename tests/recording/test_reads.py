@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 
 READS = """
 import dataclasses, datetime, email.utils, json, logging, os, random, secrets, sys, tempfile, time, uuid
@@ -78,3 +79,34 @@ def test_a_tool_that_asks_for_a_line_leaves_the_script_its_own(project):
     project.record(stdin="yes\nnext\n")
     done = project.replay()
     assert (done.verdicts, done.stdout[:8]) == (["exact"], "yes next")
+
+
+def test_a_traceback_that_is_shown_to_the_model(project):
+    project.write(
+        "agent.py",
+        """
+        import os, traceback, pramana
+        ask = pramana.tool(lambda prompt: prompt)
+
+        @pramana.tool
+        def look_up(order):
+            try:
+                return {}[order]
+            except KeyError:
+                raise LookupError(f"no order {order} with {os.environ['SHOP_API_KEY']}")
+
+        for attempt in (lambda: look_up("A"), lambda: int("twenty")):
+            try:
+                attempt()
+            except Exception as error:
+                print(ask(traceback.format_exc()), ask(traceback.format_exception(error))[-1])
+        """,
+    )
+    project.env["SHOP_API_KEY"] = "shop-0123456789"
+    functions = re.findall(r", in (\S+)", project.record().stdout)
+    assert functions == ["look_up", "<module>", "<lambda>", "look_up", "<module>", "<lambda>"]
+    assert b"shop-0123456789" not in project.stored_bytes()
+    project.edit("agent.py", "for attempt", "\n\nfor attempt")
+    assert project.replay(env={"SHOP_API_KEY": None}).verdicts == ["exact"]
+    project.edit("agent.py", "twenty", "thirty")
+    assert project.replay(expect=1).traces[0]["divergences"][0]["path"] == "prompt"

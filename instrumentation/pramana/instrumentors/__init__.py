@@ -19,6 +19,7 @@ MODULES = [
     "script_input",
     "passwords",
     "interrupts",
+    "tracebacks",
     "tasks",
     "threads",
     "gevent",
