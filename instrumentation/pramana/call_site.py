@@ -17,13 +17,14 @@ class Role(Enum):
     APPLICATION = auto()
     HELPER = auto()  # reads on behalf of whoever calls it
     FRAMEWORK = auto()  # its generated ids and timestamps can reach a prompt
+    RETRYING = auto()  # its clock decides whether a step is taken again
     ASYNCIO = auto()
     LOOP = auto()  # the event loop, where a task's stack begins
     LOGGING = auto()
     LIBRARY = auto()
 
 
-APPLICATION, HELPER, FRAMEWORK, ASYNCIO, LOOP, LOGGING, LIBRARY = Role
+APPLICATION, HELPER, FRAMEWORK, RETRYING, ASYNCIO, LOOP, LOGGING, LIBRARY = Role
 
 _HELPERS = {
     *("uuid", "random", "secrets", "datetime", "_pydatetime", "calendar", "email", "dataclasses", "functools"),
@@ -113,12 +114,15 @@ def step_site(frame: FrameType | None, lane: Lane) -> Site:
 
 
 def read_site(frame: FrameType | None, ids: bool = False) -> Site | None:
-    """Where application code reads, itself or through helpers. With `ids`, where a supported framework does too."""
+    """Where application code reads, itself or through helpers, or a library for retries does.
+
+    With `ids`, where a supported framework does too.
+    """
     while frame is not None:
         role = _roles.get(code := id(frame.f_code)) or role_of(frame)
         if role is APPLICATION:
             return _site_at(frame)
-        if ids and role is FRAMEWORK:
+        if role is RETRYING or (ids and role is FRAMEWORK):
             return _framework_sites.get(code) or _framework_sites.setdefault(code, Site(*_identity(frame)))
         if role is not HELPER:
             break
@@ -193,6 +197,8 @@ def _classify(code: CodeType, module: dict[str, Any]) -> Role:
         return LOOP if code.co_qualname in _LOOP_FUNCTIONS else ASYNCIO
     if package in ("logging", "structlog", "loguru"):
         return LOGGING
+    if package in ("tenacity", "backoff"):
+        return RETRYING
     if package in frameworks or name in frameworks:
         return FRAMEWORK
     if name == "tempfile":  # its search for a folder draws a name too, on behalf of whoever happens to come first

@@ -4,6 +4,8 @@ import os
 import pty
 import re
 
+import pytest
+
 READS = """
 import dataclasses, datetime, email.utils, json, logging, os, random, secrets, sys, tempfile, time, uuid
 from datetime import date
@@ -27,6 +29,7 @@ many = sum(random.random() for _ in range(50_000))
 step()
 items = [object(), "b", "c", "d", "e"]
 random.shuffle(items)
+random.shuffle(x=items)
 print(many, time.time_ns(), time.monotonic(), time.perf_counter(), time.strftime("%c %Z"))
 print(time.localtime(), time.ctime(), tempfile.NamedTemporaryFile().name)
 print(date.today(), datetime.datetime.today(), datetime.datetime.now(datetime.UTC), email.utils.formatdate())
@@ -110,3 +113,30 @@ def test_a_traceback_that_is_shown_to_the_model(project):
     assert project.replay(env={"SHOP_API_KEY": None}).verdicts == ["exact"]
     project.edit("agent.py", "twenty", "thirty")
     assert project.replay(expect=1).traces[0]["divergences"][0]["path"] == "prompt"
+
+
+@pytest.mark.parametrize("style", ["", "async "])
+def test_retries_stop_at_the_recorded_deadline(project, style):
+    project.write(
+        "agent.py",
+        f"""
+        import asyncio, time, pramana, tenacity
+
+        @pramana.tool
+        def fetch():
+            time.sleep(0.1)
+            raise ConnectionError
+
+        @tenacity.retry(wait=tenacity.wait_random(0.05, 0.1), stop=tenacity.stop_after_delay(0.5))
+        {style}def attempt():
+            fetch()
+
+        try:
+            asyncio.run(attempt())
+        except tenacity.RetryError as error:
+            print(error.last_attempt.attempt_number)
+        """,
+    )
+    attempts = project.record().stdout
+    done = project.replay()
+    assert (done.verdicts, done.stdout) == (["exact"], attempts) and int(attempts) > 1

@@ -192,6 +192,20 @@ def workers(seen):
         thread.join()
 
 
+def semaphore(seen):
+    slots = threading.BoundedSemaphore(2)
+
+    def one(name):
+        with slots:
+            seen.append(work(name))
+        if slots.acquire(timeout=0.001):
+            seen.append(work(name.upper()))
+            slots.release()
+
+    with futures.ThreadPoolExecutor(5) as pool:
+        list(pool.map(one, "abcdefghij"))
+
+
 def loop_in_a_thread(seen):
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()

@@ -12,6 +12,7 @@ SCHEDULES = int(os.environ.get("PRAMANA_TEST_SCHEDULES", "6"))
 FORMS = [
     *("gather", "task_group", "as_completed", "first_completed", "wait", "wait_for", "timeout", "sleeps", "to_thread"),
     *("streams", "message_race", "threads", "executor", "workers", "thread_pool", "sdk_threads", "loop_in_a_thread"),
+    "semaphore",
 ]
 CHANGED = """
 import asyncio, sys, threading, pramana

@@ -42,6 +42,8 @@ def draw_of(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[s
 
     A pick is drawn as places in the population, which takes the same from the generator and returns the live objects.
     """
+    if name == "shuffle" and not args and "x" in kwargs:
+        return draw_of(name, (kwargs["x"],), {key: kwargs[key] for key in kwargs if key != "x"})
     if not (args and name in PICKS and hasattr(args[0], "__getitem__") and hasattr(args[0], "__len__")):
         return shape_of_draw(args, kwargs), methodcaller(name, *args, **kwargs), None
     return _pick(name, args[0], args[1:], kwargs)

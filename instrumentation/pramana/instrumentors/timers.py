@@ -29,7 +29,7 @@ def _sleep(original: Any) -> Callable[..., Any]:
         place, frame = here(), sys._getframe().f_back
         if place is None or place.hidden or not isinstance(seconds, int | float) or not seconds > 0:
             original(seconds)
-        elif (site := read_site(frame)) is None or is_importing(frame):
+        elif (site := read_site(frame)) is None or not site.file or is_importing(frame):
             original(0 if _is_retry(place) else seconds)
         elif (wait := place.run.mode.wait("sleep", place.lane, site, float(seconds))).live:
             try:

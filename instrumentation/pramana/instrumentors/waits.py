@@ -195,6 +195,21 @@ def _bounded(
     return make
 
 
+def _acquire(original: Any) -> Callable[..., Any]:
+    def acquire(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """Threads that race for a semaphore get it in the recorded order, or they could not take their steps in it."""
+        if (race := _begin("semaphore", sys._getframe().f_back)) is None:
+            return original(self, *args, **kwargs)
+        if not race.live:
+            race.wait()
+            return race.value != _TIMED_OUT and original(self)
+        acquired = original(self, *args, **kwargs)
+        race.settle(None if acquired else _TIMED_OUT)
+        return acquired
+
+    return acquire
+
+
 def _raising(error: type[Exception]) -> Callable[[], Any]:
     def give_up() -> None:
         raise error
@@ -231,6 +246,8 @@ class ThreadWaitInstrumentor(Instrumentor):
     def patch(self, module: ModuleType) -> None:
         self.wrap(module.Thread, "join", _bounded("join", 0, lambda thread, _: thread.is_alive(), lambda: None))
         self.wrap(module.Event, "wait", _bounded("event", 0, lambda _, result: result is False, lambda: False))
+        self.wrap(module.Semaphore, "acquire", _acquire)
+        self.wrap(module.Semaphore, "__enter__", _acquire)
         empty = _bounded("get", 1, lambda _, result: isinstance(result, queue.Empty), _raising(queue.Empty))
         self.wrap(queue.Queue, "get", empty)
 

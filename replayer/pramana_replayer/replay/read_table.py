@@ -19,7 +19,7 @@ from pramana_proto.words import IMPORT_LANE, Kind
 
 Position = tuple[str, int]  # a recorded lane, and how many steps it has started
 _LOOK_AHEAD = 64
-_BOOKKEEPING = ("wait finish", "child process")  # reads of our own, whose coming and going says nothing
+_BOOKKEEPING = ("wait finish", "wait semaphore", "child process")  # their coming and going says nothing
 
 
 class ReadTable:

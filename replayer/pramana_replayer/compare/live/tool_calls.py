@@ -13,7 +13,7 @@ from pramana_replayer.compare.judging.data import with_ids
 from pramana_replayer.compare.live.effects import Pause, Steps, aperform, perform
 from pramana_replayer.compare.live.live_run import LiveRun
 
-_NOT_TIMEOUTS = ("wait sleep", "wait finish", "wait disconnect")
+_NOT_TIMEOUTS = ("wait sleep", "wait finish", "wait semaphore", "wait disconnect")
 _PATIENCE = 60.0  # for the agent to cancel a call, beyond when it did so in the recording
 
 
