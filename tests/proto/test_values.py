@@ -171,6 +171,49 @@ def test_data_frames_round_trip():
     pd.testing.assert_series_equal(through(frame.n), frame.n)
 
 
+DAYS = pd.DataFrame({"day": pd.date_range("2027-01-01", periods=70), "sold": np.arange(70), "shop": ["x", "y"] * 35})
+DAYS["size"] = pd.Categorical(["S", "L"] * 35, categories=["S", "M", "L"], ordered=True)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        DAYS.set_index("day").sold.resample("ME").sum(),
+        DAYS.groupby(DAYS.day.dt.to_period("W")).sold.sum(),
+        DAYS.groupby(["shop", "size"], observed=False).sold.mean(),
+        DAYS.set_index(["shop", "sold"]).head(0),
+        DAYS.set_index("shop", append=True).head(3),
+        DAYS["size"].value_counts(),
+        pd.cut(DAYS.sold, 3).value_counts(),
+        DAYS.dtypes,
+        DAYS.columns,
+        DAYS.index,
+        DAYS.shop.unique(),
+        DAYS["size"].unique(),
+        pd.Index([(1, 2), (3, 4)], tupleize_cols=False),
+        pd.timedelta_range("1D", periods=2),
+        pd.period_range("2027", periods=2, freq="Q"),
+        {"a": [1]}.keys(),
+        {"a": [1]}.values(),
+        {"a": [1]}.items(),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_the_results_of_an_analysis_read_the_same(value):
+    copy = through(value)
+    assert (type(copy), repr(copy), to_tree(copy)) == (type(value), repr(value), to_tree(value))
+    assert repr(getattr(copy, "axes", None)) == repr(getattr(value, "axes", None))
+
+
+def test_a_table_is_described_as_the_trace_s_release_did():
+    older, series = Encoder(), pd.Series([7], index=["a"], dtype="int64", name="sold")
+    older.revision, series.index = 1, series.index.astype(object)
+    tree = older.encode([series, series.index])
+    assert tree[0] == {"$": "series", "v": [[[7], "int64"], [["a"], "object", [None]], "sold"]}
+    assert tree[1] == {"$": "opaque", "type": older.opaque}
+    pd.testing.assert_series_equal(from_tree(tree[0]), series)
+
+
 def test_a_model_is_rebuilt_without_running_its_hooks():
     order = Order(id=uuid.uuid4(), lines=[Line(decimal.Decimal(1), frozenset())], placed=dt.datetime.now(), gift=True)
     order._seen, hooks = 3, len(Order.hooks)

@@ -12,7 +12,8 @@ from pramana_proto.errors import DamagedError
 from pramana_proto.origin import class_name
 from pramana_proto.values import holders
 from pramana_proto.values.encode import ERROR_FIELDS
-from pramana_proto.values.known import BY_TAG, exactly
+from pramana_proto.values.known import BY_TAG
+from pramana_proto.values.recipes import exactly
 from pramana_proto.values.shapes import Shape, container_of, set_state, shape_of, state_of
 from pramana_proto.values.stand_ins import Inert, stand_in_class, stand_in_tuple
 

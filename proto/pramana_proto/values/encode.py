@@ -14,7 +14,8 @@ from pramana_proto.errors import UnrecordableError
 from pramana_proto.limits import MAX_NESTING, MAX_PAYLOAD
 from pramana_proto.origin import class_name, is_application_class
 from pramana_proto.values.descriptions import description_of
-from pramana_proto.values.known import Known, known_for
+from pramana_proto.values.known import known_for
+from pramana_proto.values.recipes import Known
 from pramana_proto.values.shapes import Shape, container_of, per_class, shape_of, state_of
 from pramana_proto.values.stand_ins import Inert
 
@@ -133,12 +134,12 @@ class Encoder:
             return {"$": "binary", "v": value.decode("latin-1")}
 
     def _known(self, known: Known, value: Any) -> Any:
-        if known.revision > self.revision:
+        if (describe := known.describe if known.revision <= self.revision else known.older) is None:
             return self._opaque(value)
         if known.credentials:
             for credential in known.credentials(value):
                 self.hide(credential)
-        if (described := known.describe(value)) is NotImplemented:
+        if (described := describe(value)) is NotImplemented:
             return self._opaque(value)
         tree = {"$": known.tag, "v": self.encode(described)}
         return tree | {"type": _name(type(value))} if isinstance(value, BaseException) else tree

@@ -1,38 +1,19 @@
-"""Types of the standard library and of data libraries that have a plain description.
+"""Types that have a plain description.
 
 Each is keyed by `module:name`, so that no library is imported for its sake.
 """
 
 import collections
 import datetime as dt
-import re
-import sys
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
-from pramana_proto.limits import MAX_PAYLOAD
-from pramana_proto.values import responses
+from pramana_proto.values import arrays, responses
+from pramana_proto.values.recipes import Known, exactly, library
 from pramana_proto.values.shapes import names_of
-
-_MAX_ARRAY = 8 * MAX_PAYLOAD
-
-
-class Known(NamedTuple):
-    tag: str
-    describe: Callable[[Any], Any]  # to a simpler value, which is encoded in turn; NotImplemented if it cannot be
-    rebuild: Callable[[Any], Any]
-    credentials: Callable[[Any], Iterable[str]] | None = None  # that the value holds and its description leaves out
-    revision: int = 0  # before which it was opaque
-
-
-def exactly(cls: type, part: Any) -> Any:
-    """Above all, no range in the place of a list: a few bytes of a trace would unfold into gigabytes."""
-    if type(part) is not cls:
-        raise TypeError(f"a {type(part).__name__} is in the place of a {cls.__name__}")
-    return part
 
 
 def _as_text(tag: str, module: str, name: str) -> Known:
@@ -62,99 +43,15 @@ def _moment(cls: type[dt.datetime] | type[dt.time]) -> Callable[[Any], Any]:
     return rebuild
 
 
-def _library(name: str) -> Any:
-    if name not in sys.modules:
-        raise LookupError(f"{name} is not imported")
-    return sys.modules[name]
-
-
-def _describe_array(array: Any) -> Any:
-    numpy = _library("numpy")
-    items = array.astype("int64") if array.dtype.kind in "mM" else array
-    dtype = "T" if array.dtype.kind == "T" else numpy.lib.format.dtype_to_descr(array.dtype)  # which would warn
-    return [dtype, list(array.shape), items.ravel().tolist()]
-
-
-def _array(described: Any) -> Any:
-    numpy, (dtype, shape, items) = _library("numpy"), described
-    dtype = numpy.lib.format.descr_to_dtype(dtype)
-    if len(exactly(list, items)) * dtype.itemsize > _MAX_ARRAY:
-        raise ValueError("an array is past the size limit")
-    array = numpy.empty(len(items), dtype)
-    if array.dtype.hasobject:
-        for index, item in enumerate(items):
-            array[index] = item
-    else:
-        array[:] = _cells(items)
-    return array.reshape(exactly(list, shape))
-
-
-def _cells(items: Any) -> Any:
-    """The items of a typed array, in which numpy would unfold a range."""
-    if type(items) is range:
-        raise TypeError("a range is in the place of an array's item")
-    for item in items:
-        if isinstance(item, list | tuple | range):
-            _cells(item)
-    return items
-
-
-def _timestamp(described: Any) -> Any:
-    text, zone, unit = described
-    moment = _library("pandas").Timestamp(text).as_unit(unit)
-    return moment.tz_convert(zone) if zone else moment
-
-
-def _describe_index(index: Any) -> Any:
-    if type(index).__name__ == "RangeIndex":
-        return [range(index.start, index.stop, index.step), None, list(index.names)]
-    return [index.tolist(), str(index.dtype), list(index.names)]
-
-
-def _index(described: Any) -> Any:
-    pandas, (items, dtype, names) = _library("pandas"), described
-    if len(exactly(list, names)) > 1:
-        return pandas.MultiIndex.from_tuples([exactly(tuple, item) for item in items], names=names)
-    return pandas.Index(exactly(range, items) if dtype is None else _typed(items, dtype), dtype=dtype, name=names[0])
-
-
-def _typed(items: Any, dtype: str) -> Any:
-    if re.search(r"\d{7}", exactly(str, dtype)):
-        raise ValueError("a column's items are past the size limit")
-    return exactly(list, items) if dtype == "object" else _cells(exactly(list, items))
-
-
-def _describe_column(column: Any) -> Any:
-    dtype = column.dtype
-    return [column.tolist(), [dtype.categories.tolist(), dtype.ordered] if dtype == "category" else str(dtype)]
-
-
-def _column(described: Any) -> Any:
-    pandas, (items, dtype) = _library("pandas"), described
-    if isinstance(dtype, str):
-        return pandas.Series(_typed(items, dtype), dtype=dtype)
-    categories, ordered = dtype
-    return pandas.Series(_cells(items), dtype=pandas.CategoricalDtype(_cells(categories), ordered))
-
-
-def _frame(described: Any) -> Any:
-    index = _index(described["index"])
-    columns = dict(enumerate(map(_column, described["data"])))
-    if any(len(column) != len(index) for column in columns.values()):
-        raise ValueError("a column is not as long as its table")
-    frame = _library("pandas").DataFrame(columns, index=range(len(index)))
-    return frame.set_axis(index).set_axis(_index(described["columns"]), axis=1)
-
-
 def _row(described: Any) -> Any:
-    sqlite3, (names, values) = _library("sqlite3"), described
+    sqlite3, (names, values) = library("sqlite3"), described
     columns = ", ".join('NULL AS "{}"'.format(name.replace('"', '""')) for name in names)
     with closing(sqlite3.connect(":memory:")) as connection:
         return sqlite3.Row(connection.execute(f"SELECT {columns}"), tuple(values))
 
 
 def _validation_error(described: Any) -> Any:
-    core = _library("pydantic_core")
+    core = library("pydantic_core")
 
     def line(error: Any) -> Any:
         return (
@@ -200,7 +97,7 @@ KNOWN = {
     "subprocess:CompletedProcess": Known(
         "process",
         lambda done: [done.args, done.returncode, done.stdout, done.stderr],
-        lambda parts: _library("subprocess").CompletedProcess(*exactly(list, parts)),
+        lambda parts: library("subprocess").CompletedProcess(*exactly(list, parts)),
         revision=1,
     ),
     "types:SimpleNamespace": Known("namespace", vars, lambda fields: types.SimpleNamespace(**fields)),
@@ -227,44 +124,20 @@ KNOWN = {
     "pydantic_core:ValidationError": Known("invalid", _describe_validation_error, _validation_error),
     "builtins:mappingproxy": Known("mappingproxy", dict, types.MappingProxyType),
     "sqlite3:Row": Known("row", lambda row: [row.keys(), list(row)], _row),
-    "uuid_utils:UUID": Known("uuid_utils", str, lambda text: _library("uuid_utils").UUID(text)),
+    "uuid_utils:UUID": Known("uuid_utils", str, lambda text: library("uuid_utils").UUID(text)),
     **dict.fromkeys(("httpx:Request", "httpx2:Request", "requests:PreparedRequest"), _REQUEST),
     **dict.fromkeys(("httpx:Response", "httpx2:Response", "requests:Response"), _RESPONSE),
-    "numpy:ndarray": Known("ndarray", _describe_array, _array),
-    "numpy:generic": Known(
-        "numpy", lambda scalar: _describe_array(_library("numpy").asarray(scalar)), lambda parts: _array(parts)[()]
-    ),
-    "pandas:NaTType": Known("NaT", lambda _: None, lambda _: _library("pandas").NaT),
-    "pandas:NAType": Known("NA", lambda _: None, lambda _: _library("pandas").NA),
-    "pandas:Timestamp": Known(
-        "timestamp",
-        lambda t: [t.isoformat(), getattr(t.tz, "key", None), t.unit],
-        _timestamp,
-    ),
-    "pandas:Timedelta": Known(
-        "duration", lambda t: [t.value, t.unit], lambda parts: _library("pandas").Timedelta(parts[0]).as_unit(parts[1])
-    ),
-    "pandas:Series": Known(
-        "series",
-        lambda s: [_describe_column(s), _describe_index(s.index), s.name],
-        lambda parts: _column(parts[0]).set_axis(_index(parts[1])).rename(parts[2]),
-    ),
-    "pandas:DataFrame": Known(
-        "frame",
-        lambda f: {
-            "columns": _describe_index(f.columns),
-            "index": _describe_index(f.index),
-            "data": [_describe_column(column) for _, column in f.items()],
-        },
-        _frame,
-    ),
+    "builtins:dict_keys": Known("keys", list, lambda keys: dict.fromkeys(exactly(list, keys)).keys(), revision=2),
+    "builtins:dict_values": Known("values", list, lambda v: dict(enumerate(exactly(list, v))).values(), revision=2),
+    "builtins:dict_items": Known("items", list, lambda pairs: dict(exactly(list, pairs)).items(), revision=2),
+    **arrays.KNOWN,
 }
 BY_TAG = {known.tag: known for known in KNOWN.values()}
-_WITH_SUBCLASSES = ("numpy:generic", "pydantic:AnyUrl")
+_WITH_SUBCLASSES = (*arrays.WITH_SUBCLASSES, "pydantic:AnyUrl")
 
 
 def _url_class(name: str) -> Any:
-    networks = _library("pydantic.networks")
+    networks = library("pydantic.networks")
     found = vars(networks).get(name)
     return found if isinstance(found, type) and issubclass(found, networks.AnyUrl) else networks.AnyUrl
 

@@ -1,0 +1,27 @@
+"""How a type is described in plainer values and rebuilt from them."""
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+
+class Known(NamedTuple):
+    tag: str
+    describe: Callable[[Any], Any]  # to a simpler value, which is encoded in turn; NotImplemented if it cannot be
+    rebuild: Callable[[Any], Any]
+    credentials: Callable[[Any], Iterable[str]] | None = None  # that the value holds and its description leaves out
+    revision: int = 0  # before which it was opaque, or had the `older` description
+    older: Callable[[Any], Any] | None = None
+
+
+def exactly(cls: type, part: Any) -> Any:
+    """Above all, no range in the place of a list: a few bytes of a trace would unfold into gigabytes."""
+    if type(part) is not cls:
+        raise TypeError(f"a {type(part).__name__} is in the place of a {cls.__name__}")
+    return part
+
+
+def library(name: str) -> Any:
+    if name not in sys.modules:
+        raise LookupError(f"{name} is not imported")
+    return sys.modules[name]
