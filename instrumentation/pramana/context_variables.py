@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 T = TypeVar("T")
 _GUARDED = sys.version_info < (3, 12)
 _phases = OrderedDict.fromkeys(("start", "stop"))  # of the collector; the latest is last
+_COLLECTING = OrderedDict.fromkeys(("stop", "start"))
 _kept: list[Context] = []
 
 
@@ -38,7 +39,7 @@ class _Guarded:
 
 
 def _keep_table() -> None:
-    if next(iter(_phases)) == "stop":
+    if _phases == _COLLECTING:  # in one step: another thread may begin to collect
         _kept.append(copy_context())
     elif _kept:
         _kept.clear()

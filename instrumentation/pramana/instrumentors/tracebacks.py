@@ -12,6 +12,7 @@ from typing import Any
 from zlib import crc32
 
 import pramana
+from pramana.call_site import is_logging
 from pramana.capture import capture
 from pramana.instrumentors.base import Instrumentor
 from pramana.reading import reader
@@ -28,7 +29,7 @@ def _format_exception(original: Any) -> Callable[..., Any]:
     def format_exception(*args: Any, **kwargs: Any) -> Any:
         parts = original(*args, **kwargs)
         by_format_exc = getattr(sys._getframe().f_back, "f_globals", None) is vars(traceback)
-        if (found := reader(1 + by_format_exc)) is None:
+        if (found := reader(1 + by_format_exc)) is None or is_logging(sys._getframe()):
             return parts
         parts = [part for part in parts if not part.lstrip(" |").startswith(_OUR_FRAME)]
         # Only the traceback of the same error, with the same message, is served.
