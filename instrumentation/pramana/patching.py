@@ -60,6 +60,8 @@ class ClassMethod:
     """Takes the place of the built-in class method of the same name."""
 
     def __init__(self, function: Callable[..., Any], original: Any) -> None:
+        function.__annotations__ = {}  # which newer Pythons would show in its signature
+
         @lru_cache(maxsize=256)
         def bind(cls: type) -> _Bound:
             bound, name = _Bound(function, cls), function.__name__
