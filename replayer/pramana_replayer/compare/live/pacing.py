@@ -20,7 +20,7 @@ from pramana_replayer.compare.live.effects import Pause, Steps
 from pramana_replayer.replay.quiet import is_quiet
 
 _POLL, _HEAD_START = 0.002, 0.005
-_WHOLE_HEAD_STARTS = 100
+_WHOLE_HEAD_STARTS, _LEAST_LOOKS = 100, 8
 _IDLE = 0.5  # with no call under way for this long, the step that is waited for is not coming
 _LONGEST = 30.0  # the agent's own timeouts keep running meanwhile
 
@@ -60,14 +60,13 @@ class Pacing:
     def _give_head_start(self) -> Steps[None]:
         """For the lane that went just before, to act on its result. Thousands cannot each wait the whole time."""
         seconds = min(_HEAD_START, _IDLE / (len(self._waiters) + 1))
+        end, thread, looks = monotonic() + seconds, threading.get_ident(), count()
         if next(self._head_starts) < _WHOLE_HEAD_STARTS:
             yield Pause(seconds)
-            return
-        end, thread = monotonic() + seconds, threading.get_ident()
         self._giving_way.append(thread)
         try:
-            yield Pause(0)
-            while monotonic() < end and not _others_rest(self._giving_way):
+            # Looks count too, since the clock runs on while a busy machine leaves this process waiting.
+            while (next(looks) < _LEAST_LOOKS or monotonic() < end) and not _others_rest(self._giving_way):
                 yield Pause(0)
         finally:
             self._giving_way.remove(thread)
