@@ -223,7 +223,7 @@ class Encoder:
 
 
 def _are_plain_numbers(items: list[Any]) -> bool:
-    """As an embedding's or a column's are. This takes a fifth of the time of asking each."""
+    """As an embedding's or a column's are, which are too many to encode one by one."""
     if (cls := type(items[0])) not in (float, int) or countOf(map(type, items), cls) < len(items):
         return False
     return isfinite(sum(items)) if cls is float else bool(min(items) >= -(1 << 63) and max(items) < 1 << 63)
