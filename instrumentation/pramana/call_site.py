@@ -17,6 +17,7 @@ class Role(Enum):
     APPLICATION = auto()
     HELPER = auto()  # reads on behalf of whoever calls it
     FRAMEWORK = auto()  # its generated ids and timestamps can reach a prompt
+    PROMPTING = auto()  # it can put the date in a prompt. Its ids also name what it stores, so they stay new
     RETRYING = auto()  # its clock decides whether a step is taken again
     ASYNCIO = auto()
     LOOP = auto()  # the event loop, where a task's stack begins
@@ -24,7 +25,9 @@ class Role(Enum):
     LIBRARY = auto()
 
 
-APPLICATION, HELPER, FRAMEWORK, RETRYING, ASYNCIO, LOOP, LOGGING, LIBRARY = Role
+APPLICATION, HELPER, FRAMEWORK, PROMPTING, RETRYING, ASYNCIO, LOOP, LOGGING, LIBRARY = Role
+Roles = tuple[Role, ...]
+IDS, DATES = (FRAMEWORK,), (FRAMEWORK, PROMPTING)  # the libraries whose reads of these are recorded too
 
 _HELPERS = {
     *("uuid", "random", "secrets", "datetime", "_pydatetime", "calendar", "email", "dataclasses", "functools"),
@@ -45,6 +48,13 @@ _HELPERS = {
     "django.utils.crypto",
     *("opentelemetry.propagate", "opentelemetry.propagators.composite", "opentelemetry.trace.propagation.tracecontext"),
 }
+# By package or module, from revision 3 of `Record.capture`. An older trace lacks their reads.
+_NEWER_ROLES = {
+    **dict.fromkeys(("pandas.core.generic", "pandas.core.sample"), HELPER),
+    **dict.fromkeys(("sqlmodel", "sqlalchemy.orm.state", "sqlalchemy.orm.instrumentation"), HELPER),
+    **dict.fromkeys(("django.db.models.base", "django.db.models.fields"), HELPER),
+    **dict.fromkeys(("agno", "autogen_agentchat", "crewai", "haystack", "llama_index"), PROMPTING),
+}
 _LOOP_FUNCTIONS = {"Handle._run", "BaseEventLoop.run_until_complete", "BaseEventLoop.run_forever", "Runner.run"}
 _COMPREHENSIONS = re.compile(r"(\.<locals>)?\.?<(listcomp|dictcomp|setcomp|genexpr)>")
 _MOST_CODES = 100_000
@@ -62,6 +72,7 @@ sites: dict[int, Site] = {}
 _framework_sites: dict[int, Site] = {}
 _kept: list[CodeType] = []
 _our_helpers: set[CodeType] = set()
+_revised = _NEWER_ROLES
 
 
 def role_of(frame: FrameType) -> Role:
@@ -86,6 +97,13 @@ def claim(module: dict[str, Any]) -> None:
 def helper(function: Any) -> None:
     """Count a wrapper of ours as reading on behalf of whoever calls it."""
     _our_helpers.add(function.__code__)
+
+
+def follow(revision: int) -> None:
+    global _revised
+    if (wanted := _NEWER_ROLES if revision >= 3 else {}) != _revised:
+        _revised = wanted
+        forget()
 
 
 def forget() -> None:
@@ -113,16 +131,13 @@ def step_site(frame: FrameType | None, lane: Lane) -> Site:
     return lane.site
 
 
-def read_site(frame: FrameType | None, ids: bool = False) -> Site | None:
-    """Where application code reads, itself or through helpers, or a library for retries does.
-
-    With `ids`, where a supported framework does too.
-    """
+def read_site(frame: FrameType | None, also: Roles = ()) -> Site | None:
+    """Where application code reads, itself or through helpers, or a library for retries or of those roles does."""
     while frame is not None:
         role = _roles.get(code := id(frame.f_code)) or role_of(frame)
         if role is APPLICATION:
             return _site_at(frame)
-        if role is RETRYING or (ids and role is FRAMEWORK):
+        if role is RETRYING or role in also:
             return _framework_sites.get(code) or _framework_sites.setdefault(code, Site(*_identity(frame)))
         if role is not HELPER:
             break
@@ -201,6 +216,8 @@ def _classify(code: CodeType, module: dict[str, Any]) -> Role:
         return RETRYING
     if package in frameworks or name in frameworks:
         return FRAMEWORK
+    if role := _revised.get(name) or _revised.get(package):
+        return role
     if name == "tempfile":  # its search for a folder draws a name too, on behalf of whoever happens to come first
         return LIBRARY if code.co_name in ("_get_default_tempdir", "rng") else HELPER
     return HELPER if package in _HELPERS or name in _HELPERS else LIBRARY

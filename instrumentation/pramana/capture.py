@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 from msgspec.structs import replace
 
+from pramana import call_site
 from pramana.context import Hidden, current
 from pramana.privacy.placeholders import secrets
 from pramana.privacy.reassembly import is_stream, rewrite_stream
@@ -43,6 +44,7 @@ class Snapshot(Encoder):
 
     def take(self, value: Any, *, whole: bool = False) -> Any:
         """A value's tree. Unless it is needed `whole`, parts that cannot be recorded only leave their type."""
+        self.whole = whole
         try:
             tree = self.encode(value)
         except Exception as error:
@@ -86,6 +88,7 @@ class Snapshot(Encoder):
 def follow(revision: int) -> None:
     """Capture as a trace was captured, or live input would not match it."""
     Snapshot.revision, secrets.variables.masks_short = revision, revision >= 1
+    call_site.follow(revision)
 
 
 def capture(value: Any) -> Captured:

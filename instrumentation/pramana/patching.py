@@ -13,7 +13,11 @@ class _FunctionObject:
     """Like a built-in function, it does not bind as a method and is pickled by name."""
 
     __wrapped__: Any
-    _home: tuple[str, str]
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """What `isinstance` and `inspect` go by."""
+        return type(self.__wrapped__)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.__wrapped__, name)
@@ -21,8 +25,9 @@ class _FunctionObject:
     def __repr__(self) -> str:
         return repr(self.__wrapped__)
 
-    def __reduce__(self) -> str:
-        return self._home[1]
+    def __reduce__(self) -> Any:
+        """A class method as its class's attribute. Either way, whoever loads it needs no Pramana."""
+        return self.__wrapped__.__name__ if self.__module__ else self.__wrapped__.__reduce__()
 
     def __eq__(self, other: object) -> bool:
         return other is self or other == self.__wrapped__
@@ -33,45 +38,20 @@ class _FunctionObject:
 
 def function_object(original: Any, replacement: Callable[..., Any], module: str = "") -> Any:
     """Calls go straight to `replacement`, with no frame in between."""
-    home = module or original.__module__, original.__name__
-    members = {"__call__": staticmethod(replacement), "__module__": home[0], "__doc__": original.__doc__, "_home": home}
+    module = module or original.__module__
+    members = {"__call__": staticmethod(replacement), "__module__": module, "__doc__": original.__doc__}
     function = type(type(original).__name__, (_FunctionObject,), members)()
     function.__wrapped__ = original
     return function
 
 
-class _Bound(partial[Any]):
-    """Like a built-in class method, it is pickled as its class's attribute, so whoever loads it needs no Pramana."""
-
-    __self__: type
-    __name__: str
-
-    def __get__(self, *_: object) -> "_Bound":
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return getattr, (self.__self__, self.__name__)
-
-    def __repr__(self) -> str:
-        return f"<built-in method {self.__name__} of {self.__self__!r}>"
-
-
 class ClassMethod:
-    """Takes the place of the built-in class method of the same name."""
+    """Takes the place of a built-in class method, given as its class's dict holds it."""
 
     def __init__(self, function: Callable[..., Any], original: Any) -> None:
-        function.__annotations__ = {}  # which newer Pythons would show in its signature
+        self._bind = lru_cache(256)(lambda cls: function_object(original.__get__(None, cls), partial(function, cls)))
 
-        @lru_cache(maxsize=256)
-        def bind(cls: type) -> _Bound:
-            bound, name = _Bound(function, cls), function.__name__
-            vars(bound).update(__self__=cls, __name__=name, __qualname__=f"{cls.__name__}.{name}")
-            vars(bound).update(__doc__=original.__doc__, __text_signature__=original.__text_signature__)
-            return bound
-
-        self._bind = bind
-
-    def __get__(self, instance: object, cls: type | None = None) -> _Bound:
+    def __get__(self, instance: object, cls: type | None = None) -> Any:
         return self._bind(cls or type(instance))
 
 

@@ -57,6 +57,7 @@ CREWAI = """
 
     def crew(task):
         clerk = Agent(role="Clerk", goal="Find", backstory="Careful.", llm="openai/gpt-4o", tools=[tool(look_up)])
+        clerk.inject_date, clerk.date_format = True, "%d %H:%M:%S"
         return Crew(agents=[clerk], tasks=[Task(description=task, expected_output="A line.", agent=clerk)])
 
     print(crew(orders("a")).kickoff())

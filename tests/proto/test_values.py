@@ -4,6 +4,7 @@ import datetime as dt
 import decimal
 import enum
 import fractions
+import io
 import ipaddress
 import json
 import pathlib
@@ -203,6 +204,15 @@ def test_the_results_of_an_analysis_read_the_same(value):
     copy = through(value)
     assert (type(copy), repr(copy), to_tree(copy)) == (type(value), repr(value), to_tree(value))
     assert repr(getattr(copy, "axes", None)) == repr(getattr(value, "axes", None))
+
+
+def test_a_buffer_or_holder_is_served_as_a_result():
+    (text := io.StringIO()).write("a\r\nb")
+    data, text, fields, items = through(
+        [io.BytesIO(b"\xff"), text, collections.UserDict(a=1), collections.UserList("a")]
+    )
+    assert (data.read(), text.tell(), text.getvalue()) == (b"\xff", 4, "a\r\nb")
+    assert (type(fields), fields, type(items), items) == (collections.UserDict, {"a": 1}, collections.UserList, ["a"])
 
 
 def test_a_table_is_described_as_the_trace_s_release_did():

@@ -9,7 +9,7 @@ import pytest
 READS = """
 import dataclasses, datetime, email.utils, json, logging, os, random, secrets, sys, tempfile, time, uuid
 from datetime import date
-import pydantic, pramana
+import pandas, pydantic, pramana
 
 @pramana.tool
 def step():
@@ -36,6 +36,7 @@ print(date.today(), datetime.datetime.today(), datetime.datetime.now(datetime.UT
 print(random.randint(1, 10**30), random.gauss(0, 1), random.sample(range(10**6), 3), random.randbytes(4))
 print([item for item in items if isinstance(item, str)], random.Random().random(), secrets.choice([1, 2, 3, 4]))
 print(uuid.uuid1(), uuid.uuid4(), Event(), Note(), list({"refund", "look up", "mail", "escalate", "close"}))
+print(pandas.Series(range(1000)).sample(3).tolist())
 print(sys.argv[1:], input("name? "), json.load(sys.stdin), sys.stdin.isatty())
 print("x" * 100, *range(100_000), sep="\\n")
 """

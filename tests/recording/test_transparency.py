@@ -54,7 +54,8 @@ print(pickle.loads(pickle.dumps([time.time, random.random, datetime.datetime.now
 system, same = random.SystemRandom(), "a" * 10
 print(secrets.choice(seq=same), secrets.randbits(k=0), system.choices(population=same, k=2), system.randrange(1, None))
 print(secrets.choice([pandas.Series([1, 2])]).sum(), subprocess.run(["true"], env=os.environb).returncode)
-print(inspect.signature(datetime.datetime.now))
+print(inspect.signature(datetime.datetime.now), inspect.signature(random.choice), inspect.ismethod(random.choice))
+print([inspect.isbuiltin(one) for one in (time.time, datetime.datetime.now, random.random, os.urandom, input)])
 done = [concurrent.futures.Future() for _ in range(4)]
 kept = [future.set_result(1) or weakref.ref(future) for future in done]
 for future in concurrent.futures.as_completed(done.pop() for _ in range(4)):

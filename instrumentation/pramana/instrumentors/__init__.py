@@ -12,6 +12,7 @@ from pramana.startup import instrument
 # Each is `INSTRUMENTORS` in the module of that name here.
 MODULES = [
     "clock",
+    "time_machine",
     "randomness",
     "secret_tokens",
     "environment",

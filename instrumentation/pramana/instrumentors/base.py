@@ -3,7 +3,8 @@
 import functools
 import inspect
 from abc import abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from importlib.machinery import PathFinder, SourceFileLoader
 from types import FunctionType, ModuleType
 from typing import Any, ClassVar
@@ -45,6 +46,18 @@ class Instrumentor(BaseInstrumentor):
     def set(self, owner: Any, name: str, value: Any) -> None:
         self._originals.append((owner, name, inspect.getattr_static(owner, name)))
         _set(owner, name, value)
+
+    @contextmanager
+    def lifted(self) -> Iterator[None]:
+        """With the originals back in their places."""
+        ours = [(owner, name, inspect.getattr_static(owner, name)) for owner, name, _ in self._originals]
+        try:
+            for original in self._originals:
+                _set(*original)
+            yield
+        finally:
+            for replacement in ours:
+                _set(*replacement)
 
     def instrumentation_dependencies(self) -> Collection[str]:
         return ()

@@ -9,6 +9,7 @@ from time import time_ns
 from types import ModuleType
 from typing import Any
 
+from pramana.call_site import DATES, IDS
 from pramana.instrumentors.base import Instrumentor
 from pramana.patching import ClassMethod
 from pramana.reading import reader, recorded
@@ -34,9 +35,9 @@ class TimeInstrumentor(Instrumentor):
     def patch(self, module: ModuleType) -> None:
         for name in _COUNTERS:
             if hasattr(module, name):
-                ids = name == "perf_counter"  # frameworks put durations in their messages
-                self.wrap(module, name, recorded(_SECONDS, f"time.{name}", ids=ids))
-                self.wrap(module, f"{name}_ns", recorded(_NANOSECONDS, f"time.{name}_ns", ids=ids))
+                also = IDS if name == "perf_counter" else ()  # frameworks put durations in their messages
+                self.wrap(module, name, recorded(_SECONDS, f"time.{name}", also))
+                self.wrap(module, f"{name}_ns", recorded(_NANOSECONDS, f"time.{name}_ns", also))
         for name, (before, moment) in _CALENDARS.items():
             self.wrap(module, name, _calendar(f"time.{name}", before, moment))
 
@@ -64,7 +65,7 @@ class DatetimeInstrumentor(Instrumentor):
         real_now, real_today = vars(dt.datetime)["now"], vars(dt.date)["today"]
 
         def instant(name: str) -> float | None:
-            if (found := reader(2, ids=True)) is None:
+            if (found := reader(2, DATES)) is None:
                 return None
             return float(found[0].read(_NANOSECONDS, name, found[1], found[2], time_ns) // 1000 / 1e6)
 
@@ -85,7 +86,7 @@ class DatetimeInstrumentor(Instrumentor):
             return real_today(cls) if seconds is None else cls.fromtimestamp(seconds)
 
         for owner, method in ((dt.datetime, now), (dt.datetime, utcnow), (dt.date, today)):
-            self.set(owner, method.__name__, ClassMethod(method, getattr(owner, method.__name__)))
+            self.set(owner, method.__name__, ClassMethod(method, vars(owner)[method.__name__]))
 
 
 _DEPRECATED = (

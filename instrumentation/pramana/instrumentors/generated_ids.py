@@ -4,6 +4,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from pramana.call_site import IDS
 from pramana.instrumentors.framework import FrameworkInstrumentor, Make
 from pramana.reading import reader
 from pramana.seam import Source
@@ -26,7 +27,7 @@ def recorded_uuid(name: str, source: Source = _UUID, served: Callable[[int], int
     def make(original: Any) -> Callable[..., Any]:
         def generate(*args: Any, **kwargs: Any) -> Any:
             live = original(*args, **kwargs)
-            if (found := reader(ids=True)) is None:
+            if (found := reader(also=IDS)) is None:
                 return live
             number = int(found[0].read(source, name, found[1], found[2], lambda _: f"{live.int:032x}", live), 16)
             return live if number == live.int else type(live)(int=served(number))

@@ -16,6 +16,7 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
+from pramana.call_site import IDS
 from pramana.instrumentors.base import Instrumentor
 from pramana.reading import reader, recorded
 from pramana.seam import Source
@@ -147,7 +148,7 @@ class UuidInstrumentor(Instrumentor):
     def patch(self, module: ModuleType) -> None:
         for name in ("uuid1", "uuid6", "uuid7"):
             if hasattr(module, name):
-                self.wrap(module, name, recorded(_UUID, name, ids=True))
+                self.wrap(module, name, recorded(_UUID, name, IDS))
 
 
 INSTRUMENTORS = [RandomInstrumentor, UuidInstrumentor]

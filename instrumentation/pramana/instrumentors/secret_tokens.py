@@ -12,7 +12,7 @@ from random import SystemRandom
 from types import FrameType, ModuleType
 from typing import Any
 
-from pramana.call_site import helper, read_site
+from pramana.call_site import IDS, helper, read_site
 from pramana.instrumentors.base import Instrumentor
 from pramana.instrumentors.randomness import DRAW, NUMBERS, PICKS, draw_of
 from pramana.privacy.placeholders import secrets
@@ -141,7 +141,7 @@ def _urandom(original: Any) -> Callable[..., Any]:
         value, frame = original(size), sys._getframe().f_back
         # `uuid4` is caught here, which also reaches `default_factory=uuid4` in a class that is older than the patch.
         if frame and frame.f_code is _uuid4:
-            if (found := reader(2, True)) is None:
+            if (found := reader(2, IDS)) is None:
                 return value
             return bytes.fromhex(found[0].read(_UUID4_BYTES, "uuid4", found[1], found[2], None, value.hex()))
         if read_site(frame) is None or _keep_secret("urandom", (), value, found := reader(), frame) or not found:

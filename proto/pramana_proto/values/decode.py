@@ -11,6 +11,7 @@ from typing import Any
 from pramana_proto.errors import DamagedError
 from pramana_proto.origin import class_name
 from pramana_proto.values import holders
+from pramana_proto.values.databases import is_entity, rebuild_entity
 from pramana_proto.values.encode import ERROR_FIELDS
 from pramana_proto.values.known import BY_TAG
 from pramana_proto.values.recipes import exactly
@@ -18,8 +19,8 @@ from pramana_proto.values.shapes import Shape, container_of, set_state, shape_of
 from pramana_proto.values.stand_ins import Inert, stand_in_class, stand_in_tuple
 
 _classes: dict[str, type] = {}
-# Names that the tree being rebuilt has searched for in vain. A search takes milliseconds, and a list repeats its name.
 _NESTED = (list, dict)
+# Names that the tree being rebuilt has searched for in vain. A search takes milliseconds, and a list repeats its name.
 _absent: ContextVar[set[str]] = ContextVar("absent")
 
 
@@ -108,6 +109,10 @@ def _decode(tree: Any) -> Any:
 
 
 def _find(name: str, shape: Shape) -> Any:
+    return found if (found := _class_named(name)) and shape_of(found) is shape else None
+
+
+def _class_named(name: str) -> type | None:
     """Search the classes that exist, which also finds local ones and never triggers a lazy import."""
     if name not in _classes and name not in _absent.get():
         _absent.get().add(name)
@@ -119,8 +124,7 @@ def _find(name: str, shape: Shape) -> Any:
                     pending.append(cls)
                     if cls.__qualname__ == qualified and "_pramana_name" not in vars(cls) and class_name(cls) == name:
                         _classes[name] = cls
-    found = _classes.get(name)
-    return found if found and shape_of(found) is shape else None
+    return _classes.get(name)
 
 
 def _stand_in(tree: Any, base: Any = object) -> Any:
@@ -162,6 +166,13 @@ def _parametrised(name: str) -> Any:
     qualified = name.partition(":")[2]
     cls = _classes[name] = type(base)(qualified, (base,), {"__module__": base.__module__, "__qualname__": qualified})
     return cls
+
+
+def _entity(tree: Any) -> Any:
+    if (cls := _class_named(tree["type"])) and is_entity(cls):
+        return rebuild_entity(cls, exactly(dict, _decode(tree["v"])))
+    set_state(value := _stand_in(tree), _decode(tree["v"]))
+    return value
 
 
 def _enum(tree: Any) -> Any:
@@ -260,6 +271,7 @@ _TAGS: dict[str, Callable[[Any], Any]] = {
     "opaque": _inert,
     "object": _object,
     "model": _model,
+    "entity": _entity,
     "enum": _enum,
     "subclass": _subclass,
     "secret": _secret,

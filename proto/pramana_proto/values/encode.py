@@ -13,13 +13,14 @@ from pramana_proto.credential_names import HEADER_ENDINGS, KEY_ENDINGS, secret_i
 from pramana_proto.errors import UnrecordableError
 from pramana_proto.limits import MAX_NESTING, MAX_PAYLOAD
 from pramana_proto.origin import class_name, is_application_class
+from pramana_proto.values.databases import fields_of, is_entity
 from pramana_proto.values.descriptions import description_of
-from pramana_proto.values.known import known_for
+from pramana_proto.values.known import RESULTS, known_for
 from pramana_proto.values.recipes import Known
 from pramana_proto.values.shapes import Shape, container_of, per_class, shape_of, state_of
 from pramana_proto.values.stand_ins import Inert
 
-REVISION = 2  # see `Record.capture`
+REVISION = 3  # see `Record.capture`
 _SURROGATE = re.compile("([\ud800-\udfff])")
 _MAX_CONTAINERS = MAX_PAYLOAD // 8  # stops a value that holds one list a billion times over
 _MOST_KEYS = 4096
@@ -39,6 +40,7 @@ ERROR_FIELDS = {
 def to_tree(value: Any) -> Any:
     """The tree of a value that must be captured whole."""
     encoder = Encoder()
+    encoder.whole = True
     tree = encoder.encode(value)
     if encoder.opaque:
         raise UnrecordableError(f"a value of type {encoder.opaque} cannot be recorded")
@@ -49,6 +51,7 @@ class Encoder:
     """Encodes what it can. For anything else it writes only the type, and names the first such in `opaque`."""
 
     opaque = ""
+    whole = False  # the value is going to be rebuilt, and not just compared
     revision = REVISION  # a replay follows that of its trace
     _path: tuple[int, ...] = ()  # the containers that are being encoded, by identity
     _containers = 0
@@ -162,6 +165,11 @@ class Encoder:
             tree["private"] = self._optional(private)
         return tree
 
+    def _entity(self, value: Any) -> Any:
+        if (fields := fields_of(value)) is None:
+            return self._opaque(value, " that a commit has expired")
+        return {"$": "entity", "type": _name(type(value)), "v": self._dict(fields)}
+
     def _subclass(self, value: Any) -> Any:
         cls = type(value)
         container = container_of(cls)
@@ -270,4 +278,9 @@ def _method_for(cls: type) -> Callable[[Encoder, Any], Any]:
         return _METHODS[cls]
     if known := known_for(cls):
         return lambda encoder, value: encoder._known(known, value)
-    return _METHODS[shape_of(cls)]
+    usual = _METHODS[shape_of(cls)]
+    if result := RESULTS.get(cls):
+        return lambda encoder, value: encoder._known(result, value) if encoder.whole else usual(encoder, value)
+    if is_entity(cls):
+        return lambda encoder, value: encoder._entity(value) if encoder.whole else usual(encoder, value)
+    return usual

@@ -5,13 +5,13 @@ Each is keyed by `module:name`, so that no library is imported for its sake.
 
 import collections
 import datetime as dt
+import io
 import types
 from collections.abc import Callable
-from contextlib import closing
 from importlib import import_module
 from typing import Any
 
-from pramana_proto.values import arrays, responses
+from pramana_proto.values import arrays, databases, responses
 from pramana_proto.values.recipes import Known, exactly, library
 from pramana_proto.values.shapes import names_of
 
@@ -43,11 +43,18 @@ def _moment(cls: type[dt.datetime] | type[dt.time]) -> Callable[[Any], Any]:
     return rebuild
 
 
-def _row(described: Any) -> Any:
-    sqlite3, (names, values) = library("sqlite3"), described
-    columns = ", ".join('NULL AS "{}"'.format(name.replace('"', '""')) for name in names)
-    with closing(sqlite3.connect(":memory:")) as connection:
-        return sqlite3.Row(connection.execute(f"SELECT {columns}"), tuple(values))
+def _buffer(cls: Any) -> Known:
+    def rebuild(described: Any) -> Any:
+        content, position = described
+        buffer = cls(content, newline="") if cls is io.StringIO else cls(exactly(bytes, content))
+        buffer.seek(position)
+        return buffer
+
+    return Known(cls.__name__, lambda b: NotImplemented if b.closed else [b.getvalue(), b.tell()], rebuild)
+
+
+def _holder(cls: Any, content: type) -> Known:
+    return Known(cls.__name__, content, lambda items: cls(exactly(content, items)))
 
 
 def _validation_error(described: Any) -> Any:
@@ -123,7 +130,6 @@ KNOWN = {
     ),
     "pydantic_core:ValidationError": Known("invalid", _describe_validation_error, _validation_error),
     "builtins:mappingproxy": Known("mappingproxy", dict, types.MappingProxyType),
-    "sqlite3:Row": Known("row", lambda row: [row.keys(), list(row)], _row),
     "uuid_utils:UUID": Known("uuid_utils", str, lambda text: library("uuid_utils").UUID(text)),
     **dict.fromkeys(("httpx:Request", "httpx2:Request", "requests:PreparedRequest"), _REQUEST),
     **dict.fromkeys(("httpx:Response", "httpx2:Response", "requests:Response"), _RESPONSE),
@@ -131,8 +137,19 @@ KNOWN = {
     "builtins:dict_values": Known("values", list, lambda v: dict(enumerate(exactly(list, v))).values(), revision=2),
     "builtins:dict_items": Known("items", list, lambda pairs: dict(exactly(list, pairs)).items(), revision=2),
     **arrays.KNOWN,
+    **databases.KNOWN,
 }
-BY_TAG = {known.tag: known for known in KNOWN.values()}
+KNOWN |= {
+    f"freezegun:Fake{name.title()}": KNOWN[f"datetime:{name}"]._replace(revision=3) for name in ("datetime", "date")
+}
+# As arguments these are described, so that what a tool changes can be put back into the caller's own.
+RESULTS: dict[type, Known] = {
+    io.BytesIO: _buffer(io.BytesIO),
+    io.StringIO: _buffer(io.StringIO),
+    collections.UserDict: _holder(collections.UserDict, dict),
+    collections.UserList: _holder(collections.UserList, list),
+}
+BY_TAG = {known.tag: known for known in (*KNOWN.values(), *RESULTS.values())}
 _WITH_SUBCLASSES = (*arrays.WITH_SUBCLASSES, "pydantic:AnyUrl")
 
 

@@ -1,0 +1,73 @@
+"""What database libraries return: rows, ids, and the objects of an ORM."""
+
+from contextlib import closing
+from typing import Any
+
+from pramana_proto.values.recipes import Known, exactly, library
+from pramana_proto.values.shapes import names_of, per_class, set_state, state_of
+
+_MANAGER, _ALCHEMY_STATE, _DJANGO_STATE = "_sa_class_manager", "_sa_instance_state", "_state"
+
+
+def _sqlite_row(described: Any) -> Any:
+    sqlite3, (names, values) = library("sqlite3"), described
+    columns = ", ".join('NULL AS "{}"'.format(name.replace('"', '""')) for name in names)
+    with closing(sqlite3.connect(":memory:")) as connection:
+        return sqlite3.Row(connection.execute(f"SELECT {columns}"), tuple(values))
+
+
+def _alchemy_row(described: Any) -> Any:
+    names, values = described
+    return library("sqlalchemy.engine").result_tuple(exactly(list, names))(exactly(list, values))
+
+
+def _in_bson(tag: str, name: str, simpler: type) -> Known:
+    return Known(tag, simpler, lambda given: getattr(library("bson"), name)(exactly(simpler, given)), revision=3)
+
+
+KNOWN = {
+    "sqlite3:Row": Known("row", lambda row: [row.keys(), list(row)], _sqlite_row),
+    "sqlalchemy:Row": Known("sqlalchemy_row", lambda row: [list(row._fields), list(row)], _alchemy_row, revision=3),
+    "sqlalchemy:RowMapping": Known(
+        "sqlalchemy_mapping",
+        lambda row: dict(row.items()),
+        lambda row: _alchemy_row([list(exactly(dict, row)), list(row.values())])._mapping,
+        revision=3,
+    ),
+    "bson:ObjectId": _in_bson("object_id", "ObjectId", str),
+    "bson:Decimal128": _in_bson("decimal128", "Decimal128", str),
+    "bson:Int64": _in_bson("int64", "Int64", int),
+}
+
+
+@per_class
+def is_entity(cls: type) -> bool:
+    """Whether SQLAlchemy, SQLModel or Django maps it to a table."""
+    return _MANAGER in vars(cls) or "django:Model" in names_of(cls)
+
+
+def fields_of(entity: Any) -> dict[str, Any] | None:
+    """What it has loaded. None if it has expired, and would go back to the database for any of that."""
+    fields = state_of(entity)
+    if state := fields.pop(_ALCHEMY_STATE, None):
+        # Its collections report each change to their owner. Plain ones stand for them.
+        fields |= {name: list(items) for name, items in fields.items() if hasattr(type(items), "_sa_adapter")}
+        return None if state.expired else fields
+    return fields | {_DJANGO_STATE: dict(vars(fields[_DJANGO_STATE]))}
+
+
+def rebuild_entity(cls: Any, fields: dict[str, Any]) -> Any:
+    """It belongs to no session, so reading what was not loaded fails as the ORM has it, and never looks empty."""
+    if _MANAGER not in vars(cls):
+        entity, state = object.__new__(cls), library("django.db.models.base").ModelState()
+        vars(state).update(fields[_DJANGO_STATE])
+        set_state(entity, fields | {_DJANGO_STATE: state})
+        return entity
+    orm, manager = library("sqlalchemy.orm"), vars(cls)[_MANAGER]
+    orm.configure_mappers()
+    entity = manager.new_instance()
+    for name, value in fields.items():
+        orm.attributes.set_committed_value(entity, name, value) if name in manager else set_state(entity, {name: value})
+    if None not in manager.mapper.primary_key_from_instance(entity):
+        orm.make_transient_to_detached(entity)
+    return entity
