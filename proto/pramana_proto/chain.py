@@ -38,11 +38,10 @@ def entry_digest(entry: bytes) -> str:
     return sha256(entry).hexdigest()[:32]
 
 
-def parse_all(entries: list[bytes]) -> Iterator[Parsed]:
+def parse_all(entries: Iterable[bytes]) -> Iterator[Parsed]:
     """Three times as quick as one by one. Asking for a damaged one raises, and the others are still given."""
     # Parsing copies them twice, so a few at a time: fresh memory costs more than the copying.
-    step = len(entries) // (sum(map(len, entries)) // _BATCH_SIZE or 1) or 1
-    return chain.from_iterable(_parse_some(entries[at : at + step]) for at in range(0, len(entries), step))
+    return chain.from_iterable(map(_parse_some, batches(entries, _BATCH_SIZE)))
 
 
 def _parse_some(entries: list[bytes]) -> Iterator[Parsed]:
@@ -88,24 +87,23 @@ class ChainReader:
         """Each serialised entry, parsed, with its whole payload: None if it has none, or it was withheld or erased."""
         rebuild = self._deltas.payload
         try:
-            for batch in batches(entries, _BATCH_SIZE):
-                for data, entry, linked, record in parse_all(batch):
-                    self._check_link(record)
-                    payload = None
-                    if salt := entry.salt:
-                        try:
-                            payload = rebuild(entry)
-                        except DamagedError as error:
-                            raise ChainError(self.count, str(error)) from error
-                        # The salt's length is fixed, or bytes could move between it and the payload.
-                        sized = len(salt) == SALT_SIZE and len(payload) == record.size
-                        if not sized or payload_digest(salt, payload) != record.digest:
-                            raise ChainError(self.count, "has a payload that does not match its digest")
-                    elif entry.data:
-                        raise ChainError(self.count, "has a payload without a salt")
-                    self.count += 1
-                    self.head = record_hash(linked)
-                    yield data, entry, record, payload
+            for data, entry, linked, record in parse_all(entries):
+                self._check_link(record)
+                payload = None
+                if salt := entry.salt:
+                    try:
+                        payload = rebuild(entry)
+                    except DamagedError as error:
+                        raise ChainError(self.count, str(error)) from error
+                    # The salt's length is fixed, or bytes could move between it and the payload.
+                    sized = len(salt) == SALT_SIZE and len(payload) == record.size
+                    if not sized or payload_digest(salt, payload) != record.digest:
+                        raise ChainError(self.count, "has a payload that does not match its digest")
+                elif entry.data:
+                    raise ChainError(self.count, "has a payload without a salt")
+                self.count += 1
+                self.head = record_hash(linked)
+                yield data, entry, record, payload
         except UnparsedError as error:
             raise ChainError(self.count, str(error)) from error
 

@@ -57,7 +57,7 @@ class Store:
     def add(self, entries: Iterable[bytes]) -> None:
         """Commit serialised entries, of any traces and in any order."""
         arrivals = Arrivals()
-        for entry, _, linked, record in parse_all(list(entries)):
+        for entry, _, linked, record in parse_all(entries):
             arrivals[record.trace_id].links.append(Link(entry, record, record.seq, record_hash(linked)))
         self.receive(arrivals)
 

@@ -48,9 +48,7 @@ class Placeholders:
 
     def mask(self, data: bytes) -> bytes:
         """The very same object if it holds no secret."""
-        variables, remembered = self.variables, self._remembered
-        if variables.is_stale or variables.watched is not os.environ:
-            self._read_environment()
+        variables, remembered = self._current_variables(), self._remembered
         forms = variables.forms
         if (place := current.get()) and place.run.credentials:
             forms = place.run.credentials | forms
@@ -73,8 +71,7 @@ class Placeholders:
         """Put this process's own secrets where a recording has placeholders."""
         if data.find(b"[[") < 0 and not self._remembered.numbers:
             return data
-        self._read_environment()
-        named, drawn = self.variables.values, self._remembered.values
+        named, drawn = self._current_variables().values, self._remembered.values
         return _PLACEHOLDER.sub(lambda found: named.get(found[0]) or drawn.get(found[0], found[0]), data)
 
     def name_variables(self, groups: list[str]) -> None:
@@ -82,13 +79,15 @@ class Placeholders:
         self.variables.aliases = {name: group.partition(",")[0] for group in groups for name in group.split(",")}
         self.variables.seen, self.variables.is_stale = {}, True
 
-    def _read_environment(self) -> None:
+    def _current_variables(self) -> Variables:
         """Applications load `.env` files after start-up."""
-        with self.lock:
-            variables, environ = self.variables, os.environ
-            if (table := getattr(environ, "_data", environ)) != variables.seen:
-                variables.read(table)
-            variables.is_stale = environ is not variables.watched or table != variables.seen
+        variables, environ = self.variables, os.environ
+        if variables.is_stale or variables.watched is not environ:
+            with self.lock:
+                if (table := getattr(environ, "_data", environ)) != variables.seen:
+                    variables.read(table)
+                variables.is_stale = environ is not variables.watched or table != variables.seen
+        return variables
 
     def _add(self, key: object, forms: Forms) -> None:
         with self.lock:
