@@ -87,16 +87,25 @@ def test_an_sdk_that_moves_to_an_unhooked_client_fails_the_replay(project, model
     assert "through requests, urllib or boto3" in json.dumps(replayed["divergences"])
 
 
+HOMEMADE = """
+    import socket
+    def post(url):
+        with socket.create_connection(("127.0.0.1", url.rpartition(":")[2])) as sock:
+            sock.sendall(b"POST /v1/responses HTTP/1.1\\r\\nAccept: */*\\r\\nHost: 127.0.0.1\\r\\n\\r\\n")
+            sock.recv(1)
+"""
 CLIENTS = {
     "requests": "requests.post(url + '/v1/chat/completions', json=body)",
     "boto3": "boto3.client('bedrock-runtime', 'eu-west-1', endpoint_url=url).invoke_model(modelId='m', body=b'{}')",
     "aiohttp": "asyncio.run(post('/v1beta/models/m:generateContent'))",
+    "homemade": "homemade.post(url)",
 }
 
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_a_model_call_through_another_client_is_a_gap_unless_it_is_in_a_tool(project, model, needs, client):
-    needs(client)
+    install(project, "homemade.py", HOMEMADE)
+    needs(*{client} - {"homemade"})
     model.script = lambda seen: Raw(b"{}")
     project.write(
         "agent.py",
@@ -122,6 +131,47 @@ def test_a_model_call_through_another_client_is_a_gap_unless_it_is_in_a_tool(pro
     assert (project.replay(expect=4).verdicts, len(model.requests)) == (["incomplete"], 3)
     assert "make the call in a tool" in project.pramana("trace", "show", "last").stdout
     project.pramana("model-diff", "last", "--fail-on", "behavioural", "--", "python", "agent.py", expect=7)
+
+
+def test_a_model_call_over_tls_a_websocket_or_grpc_is_a_gap(project, needs):
+    needs("websockets", "aiohttp")
+    certificate = ("-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=x", "-keyout", "key.pem", "-out", "cert.pem")
+    project.run("openssl", "req", *certificate)
+    project.write(
+        "agent.py",
+        """
+        import asyncio, concurrent.futures, contextlib, ssl, aiohttp, grpc, websockets.asyncio.client as client
+        import websockets.asyncio.server, websockets.sync.client
+        theirs, ours = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl._create_unverified_context()
+        theirs.load_cert_chain("cert.pem", "key.pem")
+        server = grpc.server(concurrent.futures.ThreadPoolExecutor())
+        address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+        server.start()
+
+        def talk(url):
+            with websockets.sync.client.connect(url, ssl=ours): pass
+
+        async def main():
+            async with websockets.asyncio.server.serve(lambda c: c.wait_closed(), "127.0.0.1", 0, ssl=theirs) as live:
+                url = f"wss://127.0.0.1:{live.sockets[0].getsockname()[1]}"
+                for path in ("/v1/realtime?model=m", "/prices"):
+                    async with client.connect(url + path, ssl=ours): pass
+                    await asyncio.to_thread(talk, url + path)
+                    async with aiohttp.ClientSession() as session, session.ws_connect(url + path, ssl=ours): pass
+            for method in ("/xai_api.Chat/GetCompletion", "/shop.Prices/Predict"):
+                with contextlib.suppress(grpc.RpcError):
+                    grpc.insecure_channel(address).unary_unary(method).with_call(b"")
+                with contextlib.suppress(grpc.RpcError):
+                    await grpc.aio.insecure_channel(address).unary_unary(method)(b"")
+
+        asyncio.run(main())
+        """,
+    )
+    warnings = project.record().stderr
+    assert "through a WebSocket" in warnings and "through gRPC" in warnings
+    trace = project.trace()
+    assert [step.start.name for step in trace.steps] == ["realtime"] * 3 + ["GetCompletion"] * 2
+    assert (trace.status, len(trace.gaps)) == ("incomplete", 5)
 
 
 def test_a_tool_schema_built_from_a_set_replays_in_a_new_process(project, model):
