@@ -46,11 +46,22 @@ class Lane:
 class Run:
     """It keeps no `Place`, which would refer back to it and leave every run to the garbage collector."""
 
-    __slots__ = ("__weakref__", "_after", "credentials", "ended", "kind", "lane", "lanes", "mode", "secrets_kept")
+    __slots__ = (
+        "__weakref__",
+        "_after",
+        "credentials",
+        "ended",
+        "kind",
+        "lane",
+        "lanes",
+        "mode",
+        "name",
+        "secrets_kept",
+    )
 
     def __init__(self, opening: Opening) -> None:
         assert driver is not None
-        self.kind = opening.kind
+        self.kind, self.name = opening.kind, opening.name
         self.ended = False
         # Those of the request that this run answers or is inside, with their placeholders.
         self.credentials: dict[bytes, bytes] = outer.run.credentials if (outer := current.get()) else {}

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from pramana import shells
 from pramana.call_site import printable
 from pramana.context import Place, here
-from pramana.shells import Begun, Watch
-from pramana.tools import WRAPPED, Tool, covering, is_covered
+from pramana.shells import WRAPPED, Begun, Watch
+from pramana.tools import Tool, covering, is_covered
 
 
 class FrameworkCall(Struct, frozen=True):

@@ -11,18 +11,20 @@ import re
 import sys
 from collections.abc import Callable
 from functools import partial
-from types import FrameType, ModuleType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
-from wrapt import register_post_import_hook
+from wrapt import ObjectProxy, register_post_import_hook
 
 from pramana.call_site import claim
+from pramana.capture import Snapshot
 from pramana.runs import as_run
-from pramana.tools import WRAPPED, Tool, name_of
+from pramana.shells import WRAPPED
+from pramana.tools import Tool, name_of
 from pramana_proto import origin
 from pramana_proto.warning import warn_once
 
-Decorator = Callable[[Any], Any]
+Decorator = Callable[..., Any]
 
 
 def listed(text: str) -> dict[str, str]:
@@ -38,28 +40,52 @@ class _Named:
     def __init__(self, variable: str, text: str, module: str, decorate: Decorator) -> None:
         self.module, self.attribute = module, text.partition(":")[2]
         self.label, self.decorate, self.done = f"{variable} names {text}", decorate, False
+        self._is_layered = False
+
+    def is_in(self, given: Any, module: dict[str, Any]) -> bool:
+        """Whether an argument is this function, or is the `*args` that holds it alone."""
+        given = given[0] if type(given) is tuple and len(given) == 1 else given
+        return (
+            type(given) is FunctionType
+            and given.__qualname__ == self.attribute
+            and given.__module__ == module["__name__"]
+        )
+
+    def layered(self, given: Any, module: dict[str, Any]) -> Any:
+        """What one of the function's decorators is to get, since it may keep that, as a router or a task queue does."""
+        if type(given) is tuple:
+            return (self.layered(given[0], module),)
+        self._is_layered = True
+        return self._wrapped(given, module, layer=True)
+
+    def _wrapped(self, found: Any, module: dict[str, Any], *, layer: bool = False) -> Any:
+        if (tool := getattr(getattr(found, "__func__", found), WRAPPED, None)) and not tool.layer:
+            return found
+        if self.decorate is as_run:
+            claim(module)
+        return self.decorate(found, layer=layer)
 
     def wrap_in(self, module: ModuleType) -> bool:
         *path, last = self.attribute.split(".")
         owner: Any = module
         for name in path:
             owner = getattr(owner, name, None)
+            owner = owner.__wrapped__ if isinstance(owner, ObjectProxy) else owner  # a class that is named too
         found = inspect.getattr_static(owner, last, None)
-        if not (callable(found) or isinstance(found, classmethod)):
+        if found is None or not (callable(found) or isinstance(found, classmethod) or self._is_layered):
             return False
-        if not hasattr(getattr(found, "__func__", found), WRAPPED):
-            if self.decorate is as_run:
-                claim(vars(module))
-            # An instance's method is looked up bound.
-            bound = not isinstance(owner, type | ModuleType)
-            setattr(owner, last, self.decorate(getattr(owner, last) if bound else found))
+        # An object that a decorator has made of the function, such as a task or a command, is left as it is.
+        if not self._is_layered or (inspect.isroutine(found) and (callable(found) or isinstance(found, classmethod))):
+            found = found if isinstance(owner, type | ModuleType) else getattr(owner, last)  # an instance's is bound
+            if (wrapped := self._wrapped(found, vars(module))) is not found:
+                setattr(owner, last, wrapped)
         self.done = True
         return True
 
 
 def apply(tools: str, runs: str) -> None:
     wanted = [
-        *_parse("PRAMANA_TOOLS", tools, lambda f: Tool(name_of(f)).wrap(f)),
+        *_parse("PRAMANA_TOOLS", tools, lambda f, layer: Tool(name_of(f), layer=layer).wrap(f)),
         *_parse("PRAMANA_RUNS", runs, as_run),
     ]
     if wanted:
@@ -81,6 +107,10 @@ def _parse(variable: str, text: str, decorate: Decorator) -> list[_Named]:
 def _after_import(named: _Named, module: ModuleType) -> None:
     if module.__name__ != "__main__" and not named.wrap_in(module) and not named.done:
         warn_once(f"{named.label}, but that module has no such function, so it is not recorded")
+
+
+def _names_of(frame: FrameType) -> tuple[object, str]:
+    return frame.f_globals.get("__name__"), origin.module_name(frame.f_globals)
 
 
 class _Definitions:
@@ -147,12 +177,27 @@ class _Definitions:
                 sys.settrace(self._outer)
 
     def _on_call(self, frame: FrameType, event: str, _: object) -> Any:
-        if frame.f_globals.get("__name__") not in self._awaited:  # first, since reading `f_code` is an audit event
+        # The names first, since reading `f_code` is an audit event.
+        if (caller := frame.f_back) and caller.f_globals.get("__name__") in self._awaited:
+            self._offer_layers(frame, caller)
+        if frame.f_globals.get("__name__") not in self._awaited:
             return None
         return self._tracer_for(frame) if frame.f_code.co_name == "<module>" and frame.f_trace is None else None
 
+    def _offer_layers(self, frame: FrameType, caller: FrameType) -> None:
+        """A call from the top of a module or class may be a decorator's. A tracer can change its arguments."""
+        is_ours = origin.package_of(str(frame.f_globals.get("__name__"))) in origin.OURS
+        is_decorator = frame.f_code.co_flags & ~caller.f_code.co_flags & inspect.CO_OPTIMIZED
+        if is_decorator and not is_ours and Snapshot.revision >= 3:
+            arguments = frame.f_locals
+            for named in self._wanted:
+                if not named.done and named.module in _names_of(caller):
+                    for name, given in list(arguments.items()):
+                        if named.is_in(given, caller.f_globals):
+                            arguments[name] = named.layered(given, caller.f_globals)
+
     def _tracer_for(self, frame: FrameType) -> Any:
-        names = (frame.f_globals.get("__name__"), origin.module_name(frame.f_globals))
+        names = _names_of(frame)
         pending = [named for named in self._wanted if named.module in names]
         module = sys.modules.get(str(names[0]))
         if not pending or module is None:

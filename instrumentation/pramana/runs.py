@@ -55,13 +55,15 @@ def run(function: Any = None, /) -> Any:
     return as_run if function is None else as_run(function)
 
 
-def as_run(function: Any) -> Any:
+def as_run(function: Any, *, layer: bool = False) -> Any:
     if one_run:
         return function
     name, site, parameters = name_of(function), site_of(unwrap(function)), Parameters(function)
+    # To the run around it, this one is a tool: replaying that run serves it whole.
+    step = Tool(name, nested_run=True, layer=layer)
 
     def begin(args: list[Any], kwargs: dict[str, Any]) -> Running | None:
-        if (outer := here()) is None:
+        if (outer := here()) is None or (layer and step.is_repeat(outer)):
             return None
         link = f"{outer.run.mode.trace_id}:{outer.step}" if outer.run.kind is RunKind.FUNCTION else ""
         running = Running(
@@ -75,5 +77,4 @@ def as_run(function: Any) -> Any:
     async def abegin(args: list[Any], kwargs: dict[str, Any]) -> Running | None:
         return begin(args, kwargs)
 
-    # To the run around it, this one is a tool: replaying that run serves it whole.
-    return Tool(name, nested_run=True).wrap(shells.wrap(function, begin, abegin), parameters)
+    return step.wrap(shells.wrap(function, begin, abegin), parameters)

@@ -4,12 +4,17 @@ import asyncio
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
-from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from types import AsyncGeneratorType, BuiltinFunctionType, CoroutineType, FunctionType, GeneratorType, MethodType
 from typing import Any, Protocol
+
+from wrapt import ObjectProxy
 
 from pramana.context import Place, current
 from pramana.seam import Wait
 from pramana_proto.words import Outcome
+
+WRAPPED = "_pramana_wrapped"  # the attribute in which a wrapper has its `Tool`
+_BARE = (FunctionType, MethodType, BuiltinFunctionType, functools.partial)  # nothing but something to call
 
 
 class Watch:
@@ -90,7 +95,34 @@ def wrap(function: Any, begin: Begin, abegin: AsyncBegin) -> Any:
         shell = generator
     elif inspect.isasyncgenfunction(function):
         shell = _async_generator_function(start)
-    return functools.wraps(function)(shell)
+    return functools.wraps(function)(shell) if type(function) in _BARE else _CallableObject(function, shell)
+
+
+class _CallableObject(ObjectProxy):  # type: ignore[type-arg]
+    """A cache, a class or a queue's task keeps its type and its other methods. It is copied as a function would be."""
+
+    _pramana_wrapped = None  # so that it is set here, and not on the object
+
+    def __init__(self, wrapped: Any, shell: Callable[..., Any]) -> None:
+        super().__init__(wrapped)
+        self._self_shell = shell
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._self_shell(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return MethodType(self, instance) if instance is not None and hasattr(self.__class__, "__get__") else self
+
+    def __instancecheck__(self, instance: object) -> bool:
+        return isinstance(instance, self.__wrapped__)
+
+    def __deepcopy__(self, _: object = None) -> Any:
+        return self
+
+    __copy__ = __deepcopy__
+
+    def __reduce_ex__(self, protocol: object) -> Any:
+        return getattr(self, "__qualname__", None) or (_CallableObject, (self.__wrapped__, self._self_shell))
 
 
 def call(begun: Begun, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:

@@ -14,14 +14,13 @@ from pramana.capture import Snapshot
 from pramana.context import Place, here
 from pramana.context_variables import context_variable
 from pramana.seam import Call
-from pramana.shells import Begun
+from pramana.shells import WRAPPED, Begun
 from pramana.value_steps import Answered, Performed
 from pramana_proto.credential_names import KEY_ENDINGS
 from pramana_proto.words import Form, Kind
 
 F = TypeVar("F", bound=Callable[..., Any])
 _TOOL, _VALUE = Kind.TOOL, Form.VALUE  # Python 3.11 is slow to look up an enum's member
-WRAPPED = "_pramana_wrapped"
 # The place inside a framework's tool call, and the inner layers of that same call, which make no step of their own.
 covering: ContextVar[tuple[Place, tuple[object, ...]] | None] = context_variable("pramana.covering", None)
 
@@ -33,6 +32,7 @@ class Tool(Struct, frozen=True):
     read_only: bool = False
     enter: bool = False
     nested_run: bool = False
+    layer: bool = False  # it is under another decorator, and only for calls that reach it from the side
 
     def begin(self, place: Place, arguments: dict[str, Any]) -> Begun:
         call, before = self._describe(place, arguments)
@@ -45,21 +45,26 @@ class Tool(Struct, frozen=True):
         return Performed(call, ticket, arguments, before) if ticket.live else Answered(call, ticket, arguments)
 
     def wrap(self, function: Any, parameters: Parameters | None = None) -> Any:
-        named = (parameters or Parameters(function)).name
+        named, passes = (parameters or Parameters(function)).name, Tool.is_repeat if self.layer else is_covered
 
         def begin(args: list[Any], kwargs: dict[str, Any]) -> Begun:
-            if (place := here()) is None or is_covered(self, place):
+            if (place := here()) is None or passes(self, place):
                 return None
             return self.begin(place, named(args, kwargs))
 
         async def abegin(args: list[Any], kwargs: dict[str, Any]) -> Begun:
-            if (place := here()) is None or is_covered(self, place):
+            if (place := here()) is None or passes(self, place):
                 return None
             return await self.abegin(place, named(args, kwargs))
 
         wrapper = shells.wrap(function, begin, abegin)
-        setattr(getattr(wrapper, "__func__", wrapper), WRAPPED, self)
+        setattr(wrapper.__func__ if type(wrapper) in (staticmethod, classmethod) else wrapper, WRAPPED, self)
         return wrapper
+
+    def is_repeat(self, place: Place) -> bool:
+        """Whether an outer layer has already made this call a step or a run."""
+        outer = ("" if place.step else place.run.name) if self.nested_run else place.tool
+        return outer == self.name or is_covered(self, place)
 
     def _describe(self, place: Place, arguments: dict[str, Any]) -> tuple[Call, dict[str, Any]]:
         snapshot, before = Snapshot(), {}

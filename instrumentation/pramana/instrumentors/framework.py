@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from pramana import call_site
 from pramana.context import here
 from pramana.instrumentors.base import Instrumentor
-from pramana.tools import WRAPPED
+from pramana.shells import WRAPPED
 from pramana_proto import origin
 from pramana_proto.origin import package_of
 

@@ -15,7 +15,8 @@ from typing import Any, NoReturn
 
 from pramana.call_site import claim
 from pramana.runs import as_run
-from pramana.tools import WRAPPED, name_of
+from pramana.shells import WRAPPED
+from pramana.tools import name_of
 from pramana_proto.trace import Trace
 from pramana_proto.words import Outcome, RunKind
 from pramana_replayer.child import driver as child
@@ -62,7 +63,8 @@ def _refuse(driver: JobDriver, reason: str) -> NoReturn:
 
 def _call_function(target: Any, driver: JobDriver) -> None:
     """The run takes its recorded arguments as it begins, so none are given here."""
-    is_run = getattr(getattr(target, WRAPPED, None), "nested_run", False)
+    inner = inspect.unwrap(target, stop=lambda layer: hasattr(layer, WRAPPED))  # of an object such as a queue's task
+    is_run = getattr(getattr(inner, WRAPPED, None), "nested_run", False)
     if is_run or name_of(target) == driver.trace.open.name or _needs_arguments(target):
         claim(getattr(target, "__globals__", {}))
         target, driver.any_function = target if is_run else as_run(target), True
