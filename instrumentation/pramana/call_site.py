@@ -54,6 +54,7 @@ _NEWER_ROLES = {
     **dict.fromkeys(("sqlmodel", "sqlalchemy.orm.state", "sqlalchemy.orm.instrumentation"), HELPER),
     **dict.fromkeys(("django.db.models.base", "django.db.models.fields"), HELPER),
     **dict.fromkeys(("agno", "autogen_agentchat", "crewai", "haystack", "llama_index"), PROMPTING),
+    "litellm": FRAMEWORK,  # it makes up the ids of tool calls that a provider has not numbered
 }
 _LOOP_FUNCTIONS = {"Handle._run", "BaseEventLoop.run_until_complete", "BaseEventLoop.run_forever", "Runner.run"}
 _COMPREHENSIONS = re.compile(r"(\.<locals>)?\.?<(listcomp|dictcomp|setcomp|genexpr)>")

@@ -1,6 +1,10 @@
 """Frameworks that have no instrumentor: their model calls are caught, and their tools take `@pramana.tool`."""
 
+import json
+
 import pytest
+
+from support.model import Raw
 
 HEAD = """
     import asyncio, json
@@ -73,3 +77,19 @@ def test_a_sync_and_an_async_agent(project, agent, apart, code):
     assert agent.tools() == [("look_up", {"order": order}) for order in "abc"]
     assert [note.detail for note in agent.trace.notes] == []
     agent.replays_exactly(printed)
+
+
+def test_ollama_through_litellm_replays_and_is_compared(project, agent, apart):
+    def ollama(seen):
+        done = any(message["role"] == "tool" for message in seen.json.get("messages", ()))
+        call = {"function": {"name": "look_up", "arguments": {"order": seen.json.get("model")}}}
+        message = {"role": "assistant", "content": "Found." * done} | ({} if done else {"tool_calls": [call]})
+        return Raw(json.dumps({"model": "m", "done": True, "message": message}).encode())
+
+    agent.model.script = ollama
+    project.env["OLLAMA_API_BASE"] = agent.model.url
+    printed = agent.record(HEAD + LITELLM.partition("    async def")[0].replace("openai/m", "ollama_chat/old"))
+    assert (agent.replay()["verdict"], agent.tools(), printed) == ("exact", [("look_up", {"order": "old"})], "")
+    gate = ("model-diff", "last", "--model", "new", "--fail-on", "behavioural", "--", "python", "agent.py")
+    report = project.pramana(*gate, expect=5).stderr
+    assert "confirmed" in report and "cannot be read" not in report

@@ -35,6 +35,9 @@ def test_the_model_is_found_in_json_that_only_python_writes(odd):
         (b'{"usage": {"cache_read_input_tokens": 99, "input_tokens": 12, "output_tokens": 3}}', (12, 3)),
         (b'"usage":{"input_tokens":12,"output_tokens":1}' + b" " * 9000 + b'"usage":{"output_tokens":3}', (12, 3)),
         (b'{"text":"\\"usage\\":{\\"prompt_tokens\\":5}"}', (0, 0)),
+        (b'{"usageMetadata": {"promptTokenCount": 12, "candidatesTokenCount": 3, "totalTokenCount": 15}}', (12, 3)),
+        (b'{"usage":{"inputTokens":12,"outputTokens":3,"totalTokens":15}}', (12, 3)),
+        (b'{"done":false}\n{"done":true,"prompt_eval_count":12,"eval_count":3}\n', (12, 3)),
     ],
 )
 def test_token_counts(body, tokens):

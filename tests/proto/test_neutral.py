@@ -167,6 +167,55 @@ def test_gemini():
         assert (decisions(answer), answer.usage) == (("Refund", [("refund", {"amount": 20})]), Usage(11, 7))
 
 
+def test_ollama():
+    call = {"function": {"name": "refund", "arguments": {"amount": 20}}}
+    messages = [
+        {"role": "system", "content": "Be fair."},
+        {"role": "user", "content": "Hello", "images": ["aGk="]},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_name": "refund", "content": "done"},
+    ]
+    prompt = read_prompt(sent := request("/api/chat", {"model": "m", "messages": messages, "tools": [call]}))
+    assert (prompt.system, prompt.tools, prompt.streamed) == ("Be fair.", ("refund",), True)
+    assert prompt.messages == (
+        Message("user", "Hello", attachments=("image",)),
+        Message("assistant", "", (ToolCall("refund", {"amount": 20}, "refund"),)),
+        Message("tool", tool_results=(ToolResult("refund", "done"),)),
+    )
+    end = {"done": True, "done_reason": "stop", "prompt_eval_count": 11, "eval_count": 7}
+    parts = [{"thinking": "Hmm"}, {"content": "Re"}, {"content": "fund", "tool_calls": [call]}]
+    lines = [json.dumps(event) for event in (*({"message": part, "done": False} for part in parts), end)]
+    whole = {"message": {"content": "Refund", "thinking": "Hmm", "tool_calls": [call]}} | end
+    answer = read_answer(sent, Reply(200, {"content-type": "application/x-ndjson"}, "\n".join(lines).encode()))
+    assert answer == read_answer(sent, Reply(200, {}, json.dumps(whole).encode()))
+    assert decisions(answer) == ("Refund", [("refund", {"amount": 20})])
+    assert (answer.usage, answer.finish, answer.reasoning) == (Usage(11, 7), "tool_calls", "Hmm")
+    assert read_answer(request("/api/generate"), Reply(200, {}, b'{"response": "Hi", "done": true}')).text == "Hi"
+    assert read_answer(sent, Reply(200, {}, b'{"answer": "of an application at the same path"}')) is None
+
+
+def test_converse():
+    use = {"toolUseId": "t1", "name": "refund"}
+    said = {"role": "assistant", "content": [{"text": "Refund"}, {"toolUse": use | {"input": {"amount": 20}}}]}
+    result = {"toolResult": {"toolUseId": "t1", "content": [{"json": {"ok": False}}], "status": "error"}}
+    body = {"system": [{"text": "Be fair."}], "messages": [said, {"role": "user", "content": [result]}]}
+    body["toolConfig"] = {"tools": [{"toolSpec": {"name": "refund"}}, {"cachePoint": {}}]}
+    prompt = read_prompt(sent := request("/model/amazon.nova-x-v1%3A0/converse-stream", body))
+    assert (prompt.model, prompt.system, prompt.tools) == ("amazon.nova-x-v1:0", "Be fair.", ("refund",))
+    assert prompt.streamed and prompt.messages[1] == Message("tool", "", (), (ToolResult("t1", '{"ok": false}', True),))
+    end = {"stopReason": "tool_use", "usage": {"inputTokens": 5, "cacheReadInputTokens": 6, "outputTokens": 7}}
+    events = [
+        *({"contentBlockIndex": 0, "delta": {"text": text}} for text in ("Re", "fund")),
+        {"contentBlockIndex": 1, "start": {"toolUse": use}},
+        *({"contentBlockIndex": 1, "delta": {"toolUse": {"input": text}}} for text in ('{"amount"', ": 20}")),
+    ]
+    frames = b"".join(frame(event, message_type="event") for event in (*events, end))
+    answer = read_answer(sent, Reply(200, {"content-type": "application/vnd.amazon.eventstream"}, frames))
+    assert answer == read_answer(sent, Reply(200, {}, json.dumps({"output": {"message": said}} | end).encode()))
+    assert (decisions(answer), answer.usage) == (("Refund", [("refund", {"amount": 20})]), Usage(11, 7))
+    assert read_answer(sent, Reply(200, {}, b'{"stopReason": "guardrail_intervened"}')).finish == "refusal"
+
+
 @pytest.mark.parametrize(
     ("environment", "outside"),
     [
@@ -218,7 +267,8 @@ def test_real_traffic_is_read_as_the_sdks_read_it():
 
 WORDS = """choices delta message content tool_calls function arguments name index id type text usage error output item
 part response messages role tools input content_block partial_json tool_use function_call message_start message_delta
-content_block_start content_block_delta response.output_item.added response.output_text.delta"""
+content_block_start content_block_delta response.output_item.added response.output_text.delta
+done toolUse toolResult start reasoningContent"""
 words = st.sampled_from(WORDS.split())
 shapes = st.recursive(
     st.none() | st.integers() | words, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner)
@@ -229,7 +279,8 @@ shapes = st.recursive(
 @given(st.lists(shapes, min_size=1, max_size=3))
 def test_json_of_any_shape_is_read_without_raising(bodies):
     events = "".join(f"data: {json.dumps(body)}\n\n" for body in bodies)
-    for path in PATHS:
+    for path in (*PATHS, "/v1/models/m:generateContent", "/model/m/converse", "/api/chat"):
         assert isinstance(read_prompt(request(path, bodies[0])).system, str)
         for text in (json.dumps(bodies[0]), events):
-            assert isinstance(read_answer(request(path), Reply(200, {}, text.encode())).text, str)
+            answer = read_answer(request(path), Reply(200, {}, text.encode()))
+            assert (answer is None and path == "/api/chat") or isinstance(answer.text, str)

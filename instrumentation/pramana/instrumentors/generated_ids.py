@@ -49,4 +49,11 @@ class UuidUtilsCompatInstrumentor(UuidUtilsInstrumentor):
     module = "uuid_utils.compat"
 
 
-INSTRUMENTORS = [UuidUtilsInstrumentor, UuidUtilsCompatInstrumentor]
+class FastUuidInstrumentor(FrameworkInstrumentor):
+    module = "fastuuid"
+
+    def patch(self, module: ModuleType) -> None:
+        self.wrap(module, "uuid4", recorded_uuid("uuid4"))
+
+
+INSTRUMENTORS = [UuidUtilsInstrumentor, UuidUtilsCompatInstrumentor, FastUuidInstrumentor]

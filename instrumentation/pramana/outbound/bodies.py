@@ -8,6 +8,9 @@ from pramana_proto.foreign_json import parsed
 _MODEL_FIRST = re.compile(rb'\{\s*"model"\s*:\s*"([^"\\]{1,200})"')
 _MODEL_IN_FORM = re.compile(rb'name="model"\r\n\r\n([^\r]{1,200})')
 _TOKENS = re.compile(rb'"(?:(prompt|input)|completion|output)_tokens":\s*(\d{1,15})')
+_OTHER_TOKENS = re.compile(  # of Gemini, Converse and Ollama
+    rb'"(?:(promptTokenCount|inputTokens|prompt_eval_count)|candidatesTokenCount|outputTokens|eval_count)":\s*(\d{1,15})'
+)
 _LONGEST_END, _MOST_ENDS = 1 << 16, 16
 _ends: list[tuple[bytes, str]] = []  # of recent requests, with their models
 
@@ -35,12 +38,12 @@ def _parsed_model(body: bytes) -> str:
 
 def usage_in(body: bytes) -> tuple[int, int]:
     """Tokens in and out. They stand at the end of a reply, or at both ends of a stream."""
-    counts = [0, 0]
+    counts, found = [0, 0], None
     if (last := body.rfind(b'"usage"')) >= 0:
         found = _TOKENS.findall(body, last, last + 1000)
         if body[:1] != b"{" and 0 <= (first := body.find(b'"usage"', 0, 2000)) < last:
             found += _TOKENS.findall(body, first, first + 1000)
-        for is_input, digits in found:
-            if (count := int(digits)) > counts[not is_input]:
-                counts[not is_input] = count
+    for is_input, digits in found or _OTHER_TOKENS.findall(body[-1000:]):
+        if (count := int(digits)) > counts[not is_input]:
+            counts[not is_input] = count
     return counts[0], counts[1]

@@ -15,7 +15,16 @@ from typing import Any
 
 from pramana_proto.foreign_json import parsed
 from pramana_proto.http import Reply, Request, model_in_path
-from pramana_proto.neutral import anthropic, gemini, openai_chat, openai_embeddings, openai_responses, wire
+from pramana_proto.neutral import (
+    anthropic,
+    converse,
+    gemini,
+    ollama,
+    openai_chat,
+    openai_embeddings,
+    openai_responses,
+    wire,
+)
 from pramana_proto.neutral.form import Answer, Message, Prompt, ToolCall, ToolResult, Usage
 from pramana_proto.values.plain import plain
 
@@ -37,6 +46,8 @@ _READERS = [
     (re.compile(r"/responses(/resp_[^/]+|/compact)?$"), openai_responses),
     (re.compile(r"/v1/messages$|anthropic.*(/invoke(-with-response-stream)?|:(streamR|r)awPredict)$"), anthropic),
     (re.compile(r":(streamG|g)enerateContent$"), gemini),
+    (re.compile(r"/model/.+/converse(-stream)?$"), converse),
+    (re.compile(r"/api/(chat|generate)$"), ollama),
     (re.compile(r"/embeddings$"), openai_embeddings),
 ]
 _STREAMED = re.compile(r"-stream$|:stream")
@@ -65,7 +76,7 @@ class Prompts:
             model=wire.string(body.get("model")) or model_in_path(request.url),
             system="\n\n".join(filter(None, [prompt.system, *leading])),
             messages=messages[len(leading) :],
-            streamed=body.get("stream") is True or bool(_STREAMED.search(request.url)),
+            streamed=prompt.streamed or body.get("stream") is True or bool(_STREAMED.search(request.url)),
         )
 
 
@@ -92,16 +103,12 @@ def read_answer(request: Request, reply: Reply) -> Answer | None:
     if not 200 <= reply.status < 300:
         answer = Answer(error=f"HTTP {reply.status}")
         body = {"error": body.get("error") or body or reply.body[:200].decode(errors="replace")}
-    elif reader:
-        if not body:
-            framed = "eventstream" in wire.string(wire.mapping(reply.headers).get("content-type"))
-            events = wire.mappings(parsed(reply.body))  # as Gemini streams unless it is asked for SSE
-            body = reader.gather(events or (wire.bedrock_events if framed else wire.sent_events)(reply.body))
-        answer = reader.answer(body)
-    elif reply.error is None:
-        return None
     else:
-        answer = Answer()
+        if reader and not body:
+            body = reader.gather(wire.events(reply.body, wire.string(wire.mapping(reply.headers).get("content-type"))))
+        if not (known := reader and reader.answer(body)) and reply.error is None:
+            return None
+        answer = known or Answer()
     model = answer.model or wire.string(body.get("model"))
     return _with_error(_completed(answer, status=reply.status, model=model), body, reply)
 

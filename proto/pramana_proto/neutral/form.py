@@ -30,7 +30,7 @@ class Message:
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    api: str  # chat, responses, anthropic, gemini or embeddings
+    api: str  # chat, responses, anthropic, gemini, converse, ollama or embeddings
     model: str = ""
     system: str = ""
     messages: tuple[Message, ...] = ()

@@ -4,7 +4,7 @@ import base64
 import json
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -86,6 +86,15 @@ def content(value: Any) -> tuple[str, tuple[str, ...]]:
     return "\n".join(texts), tuple(kind.removeprefix("input_").removesuffix("_url") for kind in kinds)
 
 
+def events(body: bytes, content_type: str) -> Iterable[dict[str, Any]]:
+    """Of any kind of stream. Gemini's is one JSON array unless it is asked for server-sent events."""
+    if "eventstream" in content_type:
+        return bedrock_events(body)
+    if "ndjson" in content_type:
+        return mappings([parsed(line) for line in body.splitlines()])
+    return mappings(parsed(body)) or sent_events(body)
+
+
 def sent_events(body: bytes) -> Iterator[dict[str, Any]]:
     """The JSON events of a server-sent stream."""
     lines: list[bytes] = []
@@ -99,7 +108,7 @@ def sent_events(body: bytes) -> Iterator[dict[str, Any]]:
 
 
 def bedrock_events(body: bytes) -> Iterator[dict[str, Any]]:
-    """The JSON events of an AWS event stream: framed messages whose payload holds the event in base64."""
+    """The JSON events of an AWS event stream: framed messages whose payload is the event, or holds it in base64."""
     at = 0
     while at + _PRELUDE.size <= len(body):
         size, headers = _PRELUDE.unpack_from(body, at)
@@ -109,6 +118,8 @@ def bedrock_events(body: bytes) -> Iterator[dict[str, Any]]:
         payload = mapping(parsed(body[start + headers : at + size - 4]))
         if failure := _EXCEPTION.search(body[start : start + headers]):
             yield {"type": "error", "error": {"type": failure[1].decode(), "message": payload.get("message")}}
+        elif "bytes" not in payload:
+            yield payload
         else:
             with suppress(ValueError):
                 yield mapping(parsed(base64.b64decode(string(payload.get("bytes")))))
