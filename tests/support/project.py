@@ -7,7 +7,10 @@ import sys
 import textwrap
 from pathlib import Path
 
-from pramana_exporter.store import open_store
+import orjson
+
+from pramana_cli.commands.trace_list import describe
+from pramana_exporter.store import Filter, open_store
 
 BIN = Path(sys.executable).parent
 INHERITED = ("HOME", "LANG", "LD_LIBRARY_PATH", "TMPDIR", "SSL_CERT_FILE", "SYSTEMROOT")
@@ -88,7 +91,11 @@ class Project:
         return done
 
     def traces(self, *filters):
-        return json.loads(self.pramana("trace", "list", "--json", *filters).stdout)
+        """What `trace list --json` prints. The whole of the default store is read here, which spares a process."""
+        if filters or any(name.startswith("PRAMANA_") for name in self.env):
+            return json.loads(self.pramana("trace", "list", "--json", *filters).stdout)
+        with open_store(self.path / ".pramana") as store:
+            return orjson.loads(orjson.dumps([*map(describe, store.find(Filter()))]))
 
     def store(self):
         return open_store(self.path / ".pramana", create=True)

@@ -39,6 +39,8 @@ def is_quiet(asleep: Container[int | None] = ()) -> bool:
 def _sleeps(thread: int | None) -> bool:
     if thread is None:
         return False  # it is starting
+    if thread == threading.get_native_id():
+        return True  # a greenlet is asking, so the thread's others are not running
     try:
         descriptor = os.open(f"/proc/self/task/{thread}/stat", os.O_RDONLY)
     except OSError:
