@@ -105,6 +105,15 @@ class Journal:
                     f"some decisions are not delivered yet. They are safe in {self._spool.folder}: run `pramana flush`"
                 )
 
+    def let_go(self, descriptors: range) -> None:
+        """The agent is closing these. If one was ours, its number could go to a file of the agent's, with our data."""
+        if len(descriptors) > 1 or any(file.descriptor in descriptors for file in self._spool.files):
+            self.flush(EXIT_PATIENCE)  # which also disconnects
+            with self._lock:
+                self._spool.seal()
+                for file in self._spool.files:
+                    file.close()
+
     def _append(self, chain: ChainWriter, span: DecisionSpan, urgent: bool = False) -> bool:
         count, head = chain.count, chain.head
         try:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from pramana import capture, context
+from pramana import capture, context, descriptors
 from pramana.call_site import claim, printable
 from pramana.patching import function_object
 from pramana.privacy.redaction import Redactor
@@ -84,6 +84,7 @@ def record(around: "Callable[[Recording], Driver]" = lambda recording: recording
     install(tools, runs)
     script.begin(at_end=_pipeline.shutdown)
     _before_fatal_signal(_pipeline.shutdown)
+    descriptors.before_closing(_pipeline.let_go)
 
 
 def _before_fatal_signal(deliver: Callable[[], None]) -> None:
@@ -127,6 +128,10 @@ class _Pipeline:
 
     def flush(self, timeout: float) -> bool:
         return self._journal is None or self._journal.flush(timeout)
+
+    def let_go(self, descriptors: range) -> None:
+        if self._journal:
+            self._journal.let_go(descriptors)
 
     def shutdown(self) -> None:
         # A parent that took no step still sends what its terminated workers left: the disk may not outlive it.

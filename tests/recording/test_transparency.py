@@ -397,3 +397,24 @@ def test_what_never_ends_is_not_kept_in_memory(project, endless):
     done = project.run("sh", "-c", "opentelemetry-instrument python agent.py; true")  # which has no peak to inherit
     assert int(done.stdout) < 300
     assert ("past the limit of 64 MiB" in done.stderr) == ("(pages)" in endless)
+
+
+DAEMON = """
+import contextlib, os, pramana
+echo = pramana.tool(lambda value: value)
+echo("before")
+for fd in range(3, 64):
+    with contextlib.suppress(OSError):
+        {closing}
+own = [open(f"own-{{number}}", "w") for number in range(8)]
+echo("after")
+print(sum(os.path.getsize(file.name) for file in own))
+"""
+
+
+@pytest.mark.parametrize("closing", ["os.close(fd)", "os.closerange(3, 64)", "os.dup2(1, fd)"])
+def test_an_agent_that_closes_every_descriptor_keeps_its_files_and_its_trace(project, closing):
+    project.write("agent.py", DAEMON.format(closing=closing))
+    assert project.record().stdout == "0\n"
+    assert [(trace["status"], trace["steps"]) for trace in project.traces()] == [("complete", 2)]
+    assert project.replay().verdicts == ["exact"]
