@@ -173,3 +173,12 @@ def test_all_that_came_before_a_script_s_first_step_is_kept(project):
     project.record()
     [script] = project.traces("--name", "agent.py")
     assert (script["steps"], project.replay(script["id"], "--", "python", "agent.py").verdicts) == (401, ["exact"])
+
+
+def test_a_run_that_uses_an_argument_which_was_not_recorded_says_so(project):
+    project.write("agent.py", AGENT)
+    project.write("late.py", "WHEN = 0")
+    project.record("plain", "a")
+    project.edit("agent.py", "    import late\n", "    db.commit()\n")
+    [found] = project.replay("--name", "plain", "--entry", "agent:plain", expect=1).traces[0]["divergences"]
+    assert "AttributeError (this sqlite3:Connection was not recorded, so it has no 'commit'" in found["reason"]

@@ -1,6 +1,7 @@
 """How the end of a replayed run differs from the recorded one."""
 
 import re
+from textwrap import shorten
 from itertools import islice
 from typing import Any
 
@@ -19,9 +20,12 @@ _ERASURE = re.compile(r"(?:\r?(\x1b\[1A)|\r)\x1b\[2K")  # of this line, or of th
 
 
 def ended_early(trace: Trace, left: list[Step], outcome: Outcome, result: Captured, detail: str) -> Divergence:
-    response = orjson.loads(result.data or b"{}").get("value") if trace.open.kind in _REQUESTS else None
+    ending = orjson.loads(result.data or b"{}")
+    response = ending.get("value") if trace.open.kind in _REQUESTS else None
     how = f"answered with status {response.get('status')}" if isinstance(response, dict) else "ended"
-    how = f"raised {detail}" if outcome is Outcome.RAISED else how
+    if outcome is Outcome.RAISED:
+        text = error.get("text") if isinstance(error := ending.get("error"), dict) else None
+        how = f"raised {detail} ({shorten(text, 200)})" if text and isinstance(text, str) else f"raised {detail}"
     more = f" and {len(left) - 1} more" if len(left) > 1 else ""
     return Divergence(f"the run {how} without this recorded step{more}", str(left[0].site), label(left[0]))
 
