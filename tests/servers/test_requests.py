@@ -154,6 +154,73 @@ STARLETTE = """
     routes = [Route("/health", lambda request: JSONResponse({})), Route("/orders/{order}", order, methods=["POST"])]
     app = Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=lambda r, go_on: go_on(r))])
 """
+OTHERS = """
+    from agent import *
+
+    def answer(order, body):
+        return {"answer": ask(body["text"] + look_up(order)), "order": order}
+
+    def with_litestar():
+        from litestar import Litestar, get, post
+
+        @post("/orders/{order:str}")
+        async def order(order: str, data: dict) -> dict:
+            return answer(order, data)
+
+        @get("/health")
+        async def health() -> dict:
+            return {}
+
+        return Litestar([order, health])
+
+    def with_quart():
+        from quart import Quart, request
+
+        app = Quart(__name__)
+        app.get("/health")(lambda: {})
+
+        @app.post("/orders/<order>")
+        async def order(order):
+            return answer(order, await request.get_json())
+
+        return app
+
+    def with_falcon():
+        import falcon
+
+        class Orders:
+            def on_post(self, request, response, order):
+                response.media = answer(order, request.media)
+
+        app = falcon.App()
+        app.add_route("/orders/{order}", Orders())
+        app.add_sink(lambda *_: None, "/health")
+        return app
+
+    def with_async_falcon():
+        import falcon.asgi
+
+        class Orders:
+            async def on_get(self, request, response): ...
+
+            async def on_post(self, request, response, order):
+                response.media = answer(order, await request.get_media())
+
+        app = falcon.asgi.App()
+        app.add_route("/orders/{order}", Orders())
+        app.add_route("/health", Orders())
+        return app
+
+    def with_bottle():
+        from bottle import Bottle, request
+
+        app = Bottle()
+        app.get("/health")(lambda: {})
+        app.post("/orders/<order>")(lambda order: answer(order, request.json))
+        return app
+
+    app = with_FRAMEWORK()
+"""
 BARE = """
     import json
     from agent import *
@@ -177,6 +244,8 @@ BARE = """
 """
 UVICORN = "uvicorn --port {port} --no-access-log"
 GUNICORN = "gunicorn --bind 127.0.0.1:{port} --no-control-socket"
+HYPERCORN = "hypercorn --workers 0 --bind 127.0.0.1:{port}"
+WAITRESS = "waitress-serve --listen 127.0.0.1:{port}"
 SECRETS = {
     "api_key": "query-7f3a9c1e55",
     "sid": "cookie-d41d8cd98f",
@@ -338,3 +407,28 @@ def test_other_applications_and_servers(project, serve, complete, replays, app, 
     is_untold = app is STARLETTE and '"route"' not in inspect.getsource(starlette.routing)  # as by older versions
     assert traces[0]["name"] == ("POST" if is_untold else name)
     assert replays(traces, command.rpartition(" ")[2].removeprefix("--app=")).verdicts == ["exact"]
+
+
+@pytest.mark.parametrize(
+    ("framework", "server", "route"),
+    [
+        ("litestar", HYPERCORN, "{order}"),
+        ("quart", HYPERCORN, "<order>"),
+        ("async_falcon", HYPERCORN, "{order}"),
+        ("falcon", WAITRESS, "{order}"),
+        ("bottle", WAITRESS, "<order>"),
+    ],
+    ids=lambda value: value.split()[0],
+)
+def test_other_frameworks_under_a_server_that_is_not_caught(
+    project, serve, complete, replays, framework, server, route
+):
+    if not find_spec(package := framework.removeprefix("async_")):
+        missing(package)
+    project.write("app.py", OTHERS.replace("FRAMEWORK", framework))
+    with serve(f"{server} app:app") as client:
+        order(client, 1)
+        order(client, 2)
+        traces = complete(2)
+    assert [(trace["name"], trace["steps"]) for trace in traces] == [(f"POST /orders/{route}", 2)] * 2
+    assert replays(traces[:1]).verdicts == ["exact"]

@@ -61,7 +61,7 @@ class AsgiRequest(Request):
             answering.set(outer)
 
     def route(self) -> str:
-        path = getattr(self._scope.get("route"), "path", None)
+        path = getattr(self._scope.get("route"), "path", None) or self._scope.get("path_template")  # or Litestar's
         return self.named_route or (path if isinstance(path, str) else "")
 
     async def receive(self) -> Message:

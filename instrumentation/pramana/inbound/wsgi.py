@@ -77,7 +77,7 @@ class WsgiRequest(Request):
 
     def route(self) -> str:
         rule = getattr(self._environ.get("werkzeug.request"), "url_rule", None)
-        return self.named_route or str(rule or "")
+        return self.named_route or str(rule or getattr(self._environ.get("bottle.route"), "rule", ""))
 
     def start_response(self, status: str, headers: Any, *args: Any, **kwargs: Any) -> Callable[[bytes], Any]:
         write = self._start_response(status, headers, *args, **kwargs)

@@ -1,11 +1,14 @@
 """Each request is a run, caught where the server calls the application, or else where a web framework is called."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from types import ModuleType
 from typing import Any
 
+from pramana.capture import Snapshot
 from pramana.instrumentors.base import Instrumentor
+from pramana_proto.origin import is_application
 
 _WSGI_WORKERS = {"SyncWorker", "ThreadWorker", "AsyncWorker"}  # gunicorn's others are given ASGI applications
 
@@ -23,22 +26,22 @@ class _Application:
         return self._answer(self.__wrapped__, *args)
 
 
-def _asgi_call(original: Any) -> Callable[..., Any]:
+def _asgi_call(original: Any, revision: int = 0) -> Callable[..., Any]:
     from pramana.inbound import asgi, request
 
     async def __call__(self: Any, scope: Any, receive: Any, send: Any) -> Any:
-        if request.is_outermost():
+        if request.is_outermost() and Snapshot.revision >= revision:
             return await asgi.answer(partial(original, self), scope, receive, send)
         return await original(self, scope, receive, send)
 
     return __call__
 
 
-def _wsgi_call(original: Any) -> Callable[..., Any]:
+def _wsgi_call(original: Any, revision: int = 0) -> Callable[..., Any]:
     from pramana.inbound import request, wsgi
 
     def __call__(self: Any, environ: Any, start_response: Any) -> Any:
-        if request.is_outermost():
+        if request.is_outermost() and Snapshot.revision >= revision:
             return wsgi.answer(partial(original, self), environ, start_response)
         return original(self, environ, start_response)
 
@@ -70,16 +73,18 @@ def _gunicorn_load(original: Any) -> Callable[..., Any]:
     return load_wsgi
 
 
-def _django_resolve(original: Any) -> Callable[..., Any]:
+def _routing(pattern_in: Callable[[Any, Any], object], original: Any) -> Callable[..., Any]:
+    """For a framework that leaves the route's pattern in neither the scope nor the environ."""
     from pramana.inbound.request import answering
 
-    def resolve_request(self: Any, request: Any) -> Any:
-        match = original(self, request)
+    def route(self: Any, *args: Any, **kwargs: Any) -> Any:
+        found = original(self, *args, **kwargs)
         if running := answering.get():
-            running.named_route = f"/{getattr(match, 'route', '')}"
-        return match
+            with suppress(AttributeError, LookupError, TypeError):  # no route has matched
+                running.named_route = str(pattern_in(self, found))
+        return found
 
-    return resolve_request
+    return route
 
 
 class _Seam(Instrumentor):
@@ -89,9 +94,12 @@ class _Seam(Instrumentor):
     make: Any  # takes the original method, and gives its replacement
 
     def patch(self, module: ModuleType) -> None:
+        if is_application(vars(module)) and not hasattr(module, self.owner):
+            return  # its own module of that name
         owner = getattr(module, self.owner)
-        vars(owner)[self.method]  # every class has some `__call__`, if only its type's
-        self.wrap(owner, self.method, type(self).make)
+        if self.method == "__call__":
+            vars(owner)["__call__"]  # every class has some, if only its type's
+        self.wrap(owner, self.method, vars(type(self))["make"])
 
 
 class UvicornInstrumentor(_Seam):
@@ -123,7 +131,38 @@ class DjangoWsgiInstrumentor(_Seam):
 
 
 class DjangoRouteInstrumentor(_Seam):
-    module, owner, method, make = "django.core.handlers.base", "BaseHandler", "resolve_request", _django_resolve
+    module, owner, method = "django.core.handlers.base", "BaseHandler", "resolve_request"
+    make = partial(_routing, lambda _, match: f"/{match.route}")
+
+
+class LitestarInstrumentor(_Seam):
+    module, owner, make = "litestar.app", "Litestar", partial(_asgi_call, revision=3)
+
+
+class QuartInstrumentor(_Seam):
+    module, owner, make = "quart.app", "Quart", partial(_asgi_call, revision=3)
+
+
+class QuartRouteInstrumentor(_Seam):
+    module, owner, method = "quart.ctx", "RequestContext", "match_request"
+    make = partial(_routing, lambda context, _: context.request.url_rule.rule)
+
+
+class FalconWsgiInstrumentor(_Seam):
+    module, owner, make = "falcon.app", "App", partial(_wsgi_call, revision=3)
+
+
+class FalconAsgiInstrumentor(_Seam):
+    module, owner, make = "falcon.asgi.app", "App", partial(_asgi_call, revision=3)
+
+
+class FalconRouteInstrumentor(_Seam):
+    module, owner, method = "falcon.routing.compiled", "CompiledRouter", "find"
+    make = partial(_routing, lambda _, route: route[3])
+
+
+class BottleInstrumentor(_Seam):
+    module, owner, make = "bottle", "Bottle", partial(_wsgi_call, revision=3)
 
 
 INSTRUMENTORS = _Seam.__subclasses__()
