@@ -1,8 +1,8 @@
 """How the end of a replayed run differs from the recorded one."""
 
 import re
-from textwrap import shorten
 from itertools import islice
+from textwrap import shorten
 from typing import Any
 
 import orjson
