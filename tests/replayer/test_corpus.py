@@ -3,6 +3,7 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
@@ -10,11 +11,10 @@ from xml.etree import ElementTree
 import pytest
 
 from pramana_replayer.jobs.corpus import Pace
-from pramana_replayer.jobs.forking import can_fork
 from pramana_replayer.traces.refs import Selected
 from support.servers import eventually
 
-forks = pytest.mark.skipif(not can_fork(), reason="this system takes a process for each trace")
+forks = pytest.mark.skipif(sys.platform != "linux", reason="this system takes a process for each trace")
 NOTE = "import os\nwith open('imports.log', 'a') as log: log.write(f'{__name__} {os.getpid()}\\n')\n"
 AGENT = f"""{NOTE}
 import sys, time

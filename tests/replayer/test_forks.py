@@ -1,15 +1,15 @@
 """A fork gives the verdict that a fresh process would, also where the first trace shows no difference."""
 
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
 
-from pramana_replayer.jobs.forking import can_fork
 from support import comparing
 from support.comparing import model_diff, playing, refund
 
-pytestmark = pytest.mark.skipif(not can_fork(), reason="this system takes a process for each trace")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="this system takes a process for each trace")
 AGENT = """
 import os, sys, pramana
 {before}

@@ -16,6 +16,7 @@ import msgspec
 import orjson
 
 from pramana_replayer.jobs.job import LEARN, SERVE, kill_tree
+from pramana_replayer.jobs.linux import memfd_create, pidfd_open
 from pramana_replayer.jobs.runner import Launch, Ran, Watch
 from pramana_replayer.preloading.libraries import Libraries
 
@@ -29,8 +30,9 @@ _PATIENCE = 60  # seconds, for all but the imports
 def can_fork() -> bool:
     """Linux alone can count a process's threads, and wait for another's child."""
     try:
-        os.close(os.pidfd_open(os.getpid()))
-    except (AttributeError, OSError):
+        os.close(pidfd_open(os.getpid()))
+        os.close(memfd_create("pramana"))
+    except OSError:
         return False
     return os.path.isdir("/proc/self/task")
 
@@ -74,7 +76,7 @@ class Forked:
 
     def ends_within(self, timeout: float | None) -> bool:
         try:
-            descriptor = os.pidfd_open(self.pid)
+            descriptor = pidfd_open(self.pid)
         except ProcessLookupError:
             return True
         try:
@@ -195,7 +197,7 @@ class Forks:
 @contextmanager
 def _memory() -> Iterator[Path]:
     """A file that is on no disk, since the agent's environment variables pass through it."""
-    with open(os.memfd_create("pramana-libraries"), "rb") as file:
+    with open(memfd_create("pramana-libraries"), "rb") as file:
         yield Path(f"/proc/{os.getpid()}/fd/{file.fileno()}")
 
 
