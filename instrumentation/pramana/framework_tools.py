@@ -24,7 +24,7 @@ class FrameworkCall(Struct, frozen=True):
     def call(self, perform: Callable[[], Any]) -> Any:
         if (place := here()) is None or self._is_inner(place):
             return perform()
-        begun = self._tool().begin(place, self.arguments)
+        begun = self._tool().begin(place, self.arguments, self.functions)
         token = covering.set(self._covers(begun))
         try:
             return shells.call(begun, perform, (), {})
@@ -34,7 +34,7 @@ class FrameworkCall(Struct, frozen=True):
     async def acall(self, perform: Callable[[], Awaitable[Any]]) -> Any:
         if (place := here()) is None or self._is_inner(place):
             return await perform()
-        begun, outer = await self._tool().abegin(place, self.arguments), covering.get()
+        begun, outer = await self._tool().abegin(place, self.arguments, self.functions), covering.get()
         covering.set(inner := self._covers(begun))
         try:
             return await shells.acall(begun, perform, (), {})

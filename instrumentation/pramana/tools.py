@@ -34,28 +34,33 @@ class Tool(Struct, frozen=True):
     nested_run: bool = False
     layer: bool = False  # it is under another decorator, and only for calls that reach it from the side
 
-    def begin(self, place: Place, arguments: dict[str, Any]) -> Begun:
+    def begin(self, place: Place, arguments: dict[str, Any], functions: tuple[object, ...]) -> Begun:
         call, before = self._describe(place, arguments)
         ticket = place.run.mode.begin(call)
-        return Performed(call, ticket, arguments, before) if ticket.live else Answered(call, ticket, arguments)
+        return (
+            Performed(call, ticket, arguments, before) if ticket.live else Answered(call, ticket, arguments, functions)
+        )
 
-    async def abegin(self, place: Place, arguments: dict[str, Any]) -> Begun:
+    async def abegin(self, place: Place, arguments: dict[str, Any], functions: tuple[object, ...]) -> Begun:
         call, before = self._describe(place, arguments)
         ticket = await place.run.mode.abegin(call)
-        return Performed(call, ticket, arguments, before) if ticket.live else Answered(call, ticket, arguments)
+        return (
+            Performed(call, ticket, arguments, before) if ticket.live else Answered(call, ticket, arguments, functions)
+        )
 
     def wrap(self, function: Any, parameters: Parameters | None = None) -> Any:
         named, passes = (parameters or Parameters(function)).name, Tool.is_repeat if self.layer else is_covered
+        functions = (function,)
 
         def begin(args: list[Any], kwargs: dict[str, Any]) -> Begun:
             if (place := here()) is None or passes(self, place):
                 return None
-            return self.begin(place, named(args, kwargs))
+            return self.begin(place, named(args, kwargs), functions)
 
         async def abegin(args: list[Any], kwargs: dict[str, Any]) -> Begun:
             if (place := here()) is None or passes(self, place):
                 return None
-            return await self.abegin(place, named(args, kwargs))
+            return await self.abegin(place, named(args, kwargs), functions)
 
         wrapper = shells.wrap(function, begin, abegin)
         setattr(wrapper.__func__ if type(wrapper) in (staticmethod, classmethod) else wrapper, WRAPPED, self)

@@ -1,6 +1,6 @@
 """A step whose input and result are Python values, as it is performed and as it is served."""
 
-from collections.abc import AsyncGenerator, Generator
+from collections.abc import AsyncGenerator, Generator, Iterable
 from typing import Any
 
 import orjson
@@ -9,6 +9,7 @@ from pramana.capture import Snapshot, served_tree
 from pramana.context import inside
 from pramana.seam import Call, Ticket
 from pramana.shells import Watch, outcome_of
+from pramana_proto.errors import DamagedError
 from pramana_proto.values import SCALARS, from_tree, restore
 from pramana_proto.words import Outcome
 
@@ -67,8 +68,8 @@ def _differ(one: Any, other: Any) -> bool:
 
 
 class Answered:
-    def __init__(self, call: Call, ticket: Ticket, arguments: dict[str, Any]) -> None:
-        self._lane, self._ticket, self._arguments = call.place.lane, ticket, arguments
+    def __init__(self, call: Call, ticket: Ticket, arguments: dict[str, Any], functions: Iterable[Any] = ()) -> None:
+        self._lane, self._ticket, self._arguments, self._functions = call.place.lane, ticket, arguments, functions
         self._output: dict[str, Any] = served_tree(ticket.payload) if ticket.payload else {}
 
     def call(self) -> Any:
@@ -90,7 +91,7 @@ class Answered:
         for index, item in enumerate(self._output.get("items", ())):
             self._ticket.wait(index)
             try:
-                self._check_sent(index, (yield from_tree(item)))
+                self._check_sent(index, (yield self._rebuilt(item)))
             except BaseException as thrown:
                 self._thrown(index, thrown)
         self._ticket.wait()
@@ -100,11 +101,24 @@ class Answered:
         for index, item in enumerate(self._output.get("items", ())):
             await self._ticket.await_(index)
             try:
-                self._check_sent(index, (yield from_tree(item)))
+                self._check_sent(index, (yield self._rebuilt(item)))
             except BaseException as thrown:
                 self._thrown(index, thrown)
         await self._ticket.await_()
         self._end()
+
+    def _rebuilt(self, tree: Any) -> Any:
+        try:
+            return from_tree(tree, self._import_libraries)
+        except DamagedError as error:
+            self._ticket.mismatch(str(error))  # or the agent could catch it, and go on
+            raise
+
+    def _import_libraries(self) -> None:
+        from pramana.tool_imports import import_as
+
+        functions, self._functions = self._functions, ()
+        import_as(functions)
 
     def _thrown(self, index: int, thrown: BaseException) -> None:
         if not isinstance(thrown, GeneratorExit):
@@ -123,11 +137,11 @@ class Answered:
     def _restore_arguments(self) -> None:
         for name, tree in self._output.get("changed", {}).items():
             if name in self._arguments:
-                restore(self._arguments[name], from_tree(tree))
+                restore(self._arguments[name], self._rebuilt(tree))
 
     def _end(self) -> Any:
         self._restore_arguments()
         if "error" in self._output:
             self._lane.backing_off = True
-            raise from_tree(self._output["error"])
-        return from_tree(self._output.get("value"))
+            raise self._rebuilt(self._output["error"])
+        return self._rebuilt(self._output.get("value"))

@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from collections.abc import Mapping
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 OURS = frozenset({"pramana", "pramana_proto", "pramana_exporter", "pramana_replayer", "pramana_cli"})
@@ -29,6 +30,13 @@ def is_application(namespace: Mapping[str, Any]) -> bool:
     if not isinstance(file, str):
         return package == "__main__"
     return package in _claimed or not _is_installed(file)
+
+
+def is_library(package: str) -> bool:
+    """Whether it is there to be imported, and is no module of the application's with that name."""
+    spec = find_spec(package)
+    file = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), None))
+    return bool(file) and not is_application({"__name__": package, "__file__": file})
 
 
 def module_name(namespace: Mapping[str, Any]) -> str:

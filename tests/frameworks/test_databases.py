@@ -125,6 +125,24 @@ def test_what_a_query_returns_is_served(agent, needs, library, code):
     assert agent.ran() == ["load", "use"]
 
 
+def test_asyncpg_s_records_are_served(agent, needs, postgres_url):
+    needs("asyncpg")
+    code = f"""
+    import asyncio, asyncpg
+
+    @pramana.tool
+    async def load():
+        connection = await asyncpg.connect({postgres_url!r})
+        rows = await connection.fetch("SELECT $1::text AS note, now() AS at, gen_random_uuid() AS id", ran("load"))
+        return await connection.close() or rows
+
+    [row] = asyncio.run(load())
+    print(type(row), row, row["note"], row[1], dict(row), row["id"].hex)
+    use(row)
+    """
+    agent.replays_exactly(agent.record(HEAD + code))
+
+
 def test_an_object_that_a_commit_has_expired_is_a_gap(project, agent, needs):
     needs("sqlalchemy")
     expiring = ALCHEMY.replace("return order,", "return session.add(order), session.commit(), order #")

@@ -2,16 +2,19 @@
 
 import sqlite3
 from contextlib import closing
+from datetime import datetime
 from importlib import import_module
 
+import msgspec
 import pydantic
 import pytest
 
 from pramana.capture import capture, served_tree
 from pramana_proto.errors import UnrecordableError
-from pramana_proto.values import from_tree, to_tree
+from pramana_proto.values import Encoder, from_tree, to_tree
 from support.model import Raw
 
+PAUSE = {"Retry-After": "3", "retry-after": "3"}
 clients = pytest.mark.parametrize("library", ["httpx", "httpx2", "requests"])
 
 
@@ -74,3 +77,145 @@ def test_a_validation_error(hidden):
     error, payload = again(raised.value)
     assert (type(error), str(error)) == (pydantic.ValidationError, str(raised.value))
     assert (b"given text" in payload) != hidden
+
+
+def served_as_it_was(value):
+    """It must also match the original when it is passed on to another tool."""
+    copy, payload = again(value)
+    assert (type(copy), again(copy)[1]) == (type(value), payload)
+    return copy
+
+
+@pytest.mark.parametrize(
+    ("library", "code"),
+    [
+        ("dateutil.tz", "datetime(2020, 1, 1, tzinfo=it.tzutc())"),
+        ("dateutil.tz", "datetime(2020, 1, 1, tzinfo=it.tzlocal())"),
+        ("dateutil.tz", "datetime(2020, 1, 1, tzinfo=it.tzoffset('IST', 19800))"),
+        ("dateutil.tz", "datetime(2020, 10, 25, 2, 30, tzinfo=it.gettz('Europe/Paris'), fold=1)"),
+        ("pytz", "datetime(2020, 1, 1, tzinfo=it.utc)"),
+        ("pytz", "datetime(2020, 1, 1, tzinfo=it.FixedOffset(-90))"),
+        ("pytz", "datetime(2020, 1, 1, tzinfo=it.timezone('Europe/Paris'))"),
+        ("pytz", "it.timezone('Europe/Paris').localize(datetime(2020, 10, 25, 2, 30), is_dst=True)"),
+        ("pendulum", "[it.datetime(2020, 1, 1, tz=zone) for zone in ('Europe/Paris', 'UTC', 2)]"),
+        ("pendulum", "[it.naive(2020, 1, 1), it.date(2020, 1, 1)]"),
+        ("arrow", "[it.get('2020-01-01'), it.get('2020-01-01').to('Asia/Tokyo')]"),
+        ("bs4", "[(tag := it.BeautifulSoup('<p class=\"a b\">é</p>', 'html.parser').p).string, tag.attrs]"),
+        ("lxml.html", "it.fromstring('<p>é</p>').xpath('//p/text()')"),
+        (
+            "google.protobuf.struct_pb2",
+            "it.Value(list_value={'values': [{'number_value': 0.1}, {'string_value': 'é'}]})",
+        ),
+        ("urllib.parse", "it.urlparse('https://shop.example/a')"),
+    ],
+)
+def test_a_library_s_value_prints_as_it_did(needs, library, code):
+    needs(library.partition(".")[0])
+    value = eval(code, {"it": import_module(library), "datetime": datetime})
+    copy = served_as_it_was(value)
+    assert (copy, repr(copy)) == (value, repr(value))
+
+
+def test_an_older_trace_s_zone_is_described_as_it_was(needs):
+    needs("pytz")
+    (older := Encoder()).revision = 2
+    tree = older.encode(datetime(2020, 1, 1, tzinfo=import_module("pytz").utc))
+    assert tree == {"$": "datetime", "v": ["2020-01-01T00:00:00+00:00", None, "UTC", 0]}
+
+
+class Basket(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
+    all_items: list
+    note: str | msgspec.UnsetType = msgspec.UNSET
+
+
+def test_a_struct_unless_its_own_code_would_run_again():
+    class Doubling(msgspec.Struct):
+        amount: int
+
+        def __post_init__(self):
+            self.amount *= 2
+
+    assert served_as_it_was(basket := Basket(all_items=[1])) == basket
+    with pytest.raises(UnrecordableError, match="Doubling"):
+        to_tree(Doubling(1))
+
+
+def test_stripe_s_objects_and_errors(model, needs):
+    needs("stripe")
+    stripe, key = import_module("stripe"), "sk_test_0123456789abcdef"
+    stripe.enable_telemetry = False
+    refunds = stripe.StripeClient(key, base_addresses={"api": model.url}).v1.refunds
+    made = b'{"id": "re_1", "object": "refund", "charge": {"id": "ch_1", "object": "charge"}, "metadata": {"a": "b"}}'
+    model.replies(Raw(made), Raw(b'{"error": {"type": "card_error", "code": "expired_card", "message": "No"}}', 402))
+    refund = refunds.create({"amount": 20})
+    with pytest.raises(stripe.CardError) as raised:
+        refunds.create({"amount": 20})
+
+    copy = served_as_it_was(refund)
+    assert (str(copy), type(copy.charge), copy.metadata["a"]) == (str(refund), stripe.Charge, "b")
+    error, payload = again([raised.value, refund])
+    assert (type(error[0]), error[0].error.code, key.encode() in payload) == (stripe.CardError, "expired_card", False)
+
+
+def test_slack_s_responses_and_errors(model, needs):
+    needs("slack_sdk")
+    slack, token = import_module("slack_sdk"), "xoxb-0123456789-abcdef"
+    client = slack.WebClient(token, base_url=f"{model.url}/")
+    model.replies(Raw(b'{"ok": true, "ts": "1.5"}'), Raw(b'{"ok": false, "error": "ratelimited"}', 429, headers=PAUSE))
+    sent = client.chat_postMessage(channel="c", text="t")
+    with pytest.raises(slack.errors.SlackApiError) as raised:
+        client.chat_postMessage(channel="c", text="t")
+
+    assert served_as_it_was(sent)["ts"] == "1.5"
+    error, payload = again(raised.value)
+    assert (error.response["error"], error.response.headers, token.encode() in payload) == ("ratelimited", PAUSE, False)
+
+
+def test_elasticsearch_s_responses(needs):
+    needs("elastic_transport")
+    transport = import_module("elastic_transport")
+    meta = transport.ApiResponseMeta(404, "1.1", transport.HttpHeaders(), 0.5, None)
+    assert served_as_it_was(transport.ObjectApiResponse({"hits": []}, meta))["hits"] == []
+    assert not served_as_it_was(transport.HeadApiResponse(meta))
+
+
+LAZY = """
+    import os, pramana
+    from effects import ran
+
+    def fetch():
+        import requests
+        requests.get(os.environ["OPENAI_BASE_URL"]).raise_for_status()
+
+    @pramana.tool
+    def indirect():
+        fetch()
+
+    @pramana.tool
+    def title():
+        from bs4 import BeautifulSoup
+        import connects
+        return BeautifulSoup(ran("title") + "<br>", "html.parser").contents[0]
+
+    @pramana.tool
+    def direct():
+        import requests
+        requests.get(os.environ["OPENAI_BASE_URL"]).raise_for_status()
+
+    for tool in (indirect, title, direct):
+        try:
+            print(type(found := tool()), found)
+        except Exception as error:
+            print(type(error).__name__, error, tool is direct and error.response.status_code)
+"""
+
+
+def test_a_library_that_only_the_tool_imports(project, model, agent, needs):
+    needs("requests", "bs4")
+    model.script = lambda seen: Raw(b"", 404)
+    project.write("connects.py", "import effects\neffects.ran('connects')")
+    agent.replays_exactly(agent.record(LAZY))
+
+    project.edit("agent.py", "from bs4 import BeautifulSoup", "pass")
+    [found] = agent.replay(expect=1)["divergences"]
+    assert "bs4.element is not imported: import it at the top" in found["reason"]

@@ -32,6 +32,7 @@ MODULES = [
     "traffic",
     "processes",
     "servers",
+    "aws_lambda",
     "generated_ids",
     "span_ids",
     "numpy",

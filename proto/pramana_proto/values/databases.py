@@ -21,6 +21,18 @@ def _alchemy_row(described: Any) -> Any:
     return library("sqlalchemy.engine").result_tuple(exactly(list, names))(exactly(list, values))
 
 
+def _asyncpg_record(described: Any) -> Any:
+    names, values = (exactly(list, part) for part in described)
+    places = {name: place for place, (name, _) in enumerate(zip(names, values, strict=True))}
+    return library("asyncpg.protocol.protocol")._create_record(places, tuple(values))
+
+
+def _describe_record(record: Any) -> Any:
+    """One with two columns of a name cannot be made again."""
+    names = list(record.keys())
+    return [names, list(record)] if len(set(names)) == len(record) else NotImplemented
+
+
 def _in_bson(tag: str, name: str, simpler: type) -> Known:
     return Known(tag, simpler, lambda given: getattr(library("bson"), name)(exactly(simpler, given)), revision=3)
 
@@ -34,6 +46,8 @@ KNOWN = {
         lambda row: _alchemy_row([list(exactly(dict, row)), list(row.values())])._mapping,
         revision=3,
     ),
+    "asyncpg:Record": Known("asyncpg_record", _describe_record, _asyncpg_record, revision=3),
+    "asyncpg:UUID": Known("asyncpg_uuid", str, lambda text: library("asyncpg.pgproto.pgproto").UUID(text), revision=3),
     "bson:ObjectId": _in_bson("object_id", "ObjectId", str),
     "bson:Decimal128": _in_bson("decimal128", "Decimal128", str),
     "bson:Int64": _in_bson("int64", "Int64", int),

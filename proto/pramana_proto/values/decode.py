@@ -14,8 +14,8 @@ from pramana_proto.values import holders
 from pramana_proto.values.databases import is_entity, rebuild_entity
 from pramana_proto.values.encode import ERROR_FIELDS
 from pramana_proto.values.known import BY_TAG
-from pramana_proto.values.recipes import exactly
-from pramana_proto.values.shapes import Shape, container_of, set_state, shape_of, state_of
+from pramana_proto.values.recipes import NotImportedError, exactly, loading
+from pramana_proto.values.shapes import Shape, container_of, is_struct, set_state, shape_of, state_of
 from pramana_proto.values.stand_ins import Inert, stand_in_class, stand_in_tuple
 
 _classes: dict[str, type] = {}
@@ -24,14 +24,16 @@ _NESTED = (list, dict)
 _absent: ContextVar[set[str]] = ContextVar("absent")
 
 
-def from_tree(tree: Any) -> Any:
-    token = _absent.set(set())
+def from_tree(tree: Any, load: Callable[[], object] = lambda: None) -> Any:
+    """`load` is called if a library or an exception's class is missing, and may import it."""
+    token, load_token = _absent.set(set()), loading.set(load)
     try:
         return _decode(tree)
     except Exception as error:
         raise DamagedError(f"a recorded value cannot be rebuilt: {type(error).__name__}: {error}") from error
     finally:
         _absent.reset(token)
+        loading.reset(load_token)
 
 
 def restore(target: Any, source: Any) -> Any:
@@ -122,7 +124,9 @@ def _class_named(name: str) -> type | None:
                 if id(cls) not in seen:
                     seen.add(id(cls))
                     pending.append(cls)
-                    if cls.__qualname__ == qualified and "_pramana_name" not in vars(cls) and class_name(cls) == name:
+                    is_real = cls.__qualname__ == qualified and "_pramana_name" not in vars(cls)
+                    # A class may have the name of its base, as one that extends a named tuple often has.
+                    if is_real and class_name(cls) == name and cls not in _classes.get(name, object).__mro__:
                         _classes[name] = cls
     return _classes.get(name)
 
@@ -139,9 +143,13 @@ def _inert(tree: Any) -> Inert:
 
 
 def _object(tree: Any) -> Any:
-    cls = _find(tree["type"], Shape.OBJECT)
-    value = object.__new__(cls or stand_in_class(tree["type"]))
-    set_state(value, _decode(tree["v"]))
+    cls, state = _find(tree["type"], Shape.OBJECT), _decode(tree["v"])
+    if cls and is_struct(cls):
+        value = cls(**{name: state[name] for name in cls.__struct_fields__ if name in state})
+        state = {name: item for name, item in state.items() if name not in cls.__struct_fields__}
+    else:
+        value = object.__new__(cls or stand_in_class(tree["type"]))
+    set_state(value, state)
     return value
 
 
@@ -203,6 +211,9 @@ def _secret(tree: Any) -> Any:
 
 def _error(tree: Any) -> BaseException:
     """The same class if it can be made to say the same; otherwise a subclass, of it or of its nearest base."""
+    if not _class_named(tree["type"]):
+        loading.get()()
+        _absent.get().discard(tree["type"])
     for name in (tree["type"], *tree["bases"]):
         if cls := _find(name, Shape.ERROR):
             if name == tree["type"]:
@@ -217,8 +228,21 @@ def _error(tree: Any) -> BaseException:
     raise TypeError(f"{tree['type']} is not an exception")
 
 
+def _error_state(state: dict[str, Any]) -> Any:
+    """Most agents use only an error's text, so a part that needs a missing library does not stop it."""
+    if "$" in state:
+        return _decode(state)
+    parts = {}
+    for name, part in state.items():
+        try:
+            parts[name] = _decode(part)
+        except NotImportedError:
+            parts[name] = Inert(name)
+    return parts
+
+
 def _fill(cls: Any, tree: Any) -> BaseException:
-    args, state = exactly(list, _decode(tree["v"])), _decode(tree["state"])
+    args, state = exactly(list, _decode(tree["v"])), _error_state(tree["state"])
     if cls.__module__.startswith("pydantic_core") and "errors" in state:
         return _validation_error(cls, state)
     built_in: Any = next(base for base in cls.__mro__ if vars(builtins).get(base.__name__) is base)

@@ -17,12 +17,13 @@ from pramana_proto.values.databases import fields_of, is_entity
 from pramana_proto.values.descriptions import description_of
 from pramana_proto.values.known import RESULTS, known_for
 from pramana_proto.values.recipes import Known
-from pramana_proto.values.shapes import Shape, container_of, per_class, shape_of, state_of
+from pramana_proto.values.shapes import Shape, container_of, is_struct, per_class, shape_of, state_of
 from pramana_proto.values.stand_ins import Inert
 
 REVISION = 3  # see `Record.capture`
 _SURROGATE = re.compile("([\ud800-\udfff])")
 _MAX_CONTAINERS = MAX_PAYLOAD // 8  # stops a value that holds one list a billion times over
+_LAMBDA_CONTEXT = "awslambdaric.lambda_context:LambdaContext"
 _MOST_KEYS = 4096
 _FEW = 16
 _ordinary_keys: set[str] = set()  # that are their own JSON, and name no credential
@@ -220,7 +221,8 @@ class Encoder:
         name = value._tree["type"] if cls is Inert else _name(cls)
         self.opaque = self.opaque or name + why
         tree = {"$": "opaque", "type": name}
-        state = state_of(value) if cls is Inert or (is_application_class(cls) and not why) else {}
+        is_data = is_application_class(cls) or (name == _LAMBDA_CONTEXT and self.revision >= 3)
+        state = state_of(value) if cls is Inert or (is_data and not why) else {}
         if fields := {key: item for key, item in state.items() if _is_plain_field(key, item)}:
             tree["v"] = self._dict(fields)
         if cls is Inert:
@@ -281,6 +283,8 @@ def _method_for(cls: type) -> Callable[[Encoder, Any], Any]:
     usual = _METHODS[shape_of(cls)]
     if result := RESULTS.get(cls):
         return lambda encoder, value: encoder._known(result, value) if encoder.whole else usual(encoder, value)
+    if is_struct(cls):
+        return lambda encoder, value: usual(encoder, value) if encoder.revision >= 3 else encoder._opaque(value)
     if is_entity(cls):
         return lambda encoder, value: encoder._entity(value) if encoder.whole else usual(encoder, value)
     return usual

@@ -4,43 +4,18 @@ Each is keyed by `module:name`, so that no library is imported for its sake.
 """
 
 import collections
-import datetime as dt
 import io
 import types
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from pramana_proto.values import arrays, databases, responses
+from pramana_proto.values import arrays, clients, databases, moments, responses
 from pramana_proto.values.recipes import Known, exactly, library
 from pramana_proto.values.shapes import names_of
 
 
 def _as_text(tag: str, module: str, name: str) -> Known:
     return Known(tag, str, lambda text: getattr(import_module(module), name)(text))
-
-
-def _describe_moment(moment: dt.datetime | dt.time) -> Any:
-    zone = moment.tzinfo
-    if not moment.fold and (zone is None or (type(zone) is dt.timezone and len(zone.__getinitargs__()) == 1)):  # type: ignore[attr-defined]
-        return moment.isoformat()
-    return [moment.isoformat(), getattr(zone, "key", None), moment.tzname(), moment.fold]
-
-
-def _moment(cls: type[dt.datetime] | type[dt.time]) -> Callable[[Any], Any]:
-    def rebuild(described: Any) -> Any:
-        if isinstance(described, str):
-            return cls.fromisoformat(described)
-        text, key, name, fold = described
-        moment = cls.fromisoformat(text).replace(fold=fold)
-        if key:
-            return moment.replace(tzinfo=import_module("zoneinfo").ZoneInfo(key))
-        offset = moment.utcoffset()
-        if offset is None or name in (None, moment.tzname()):
-            return moment
-        return moment.replace(tzinfo=dt.timezone(offset, name))
-
-    return rebuild
 
 
 def _buffer(cls: Any) -> Known:
@@ -94,13 +69,6 @@ KNOWN = {
     "collections:deque": Known(
         "deque", lambda d: [list(d), d.maxlen], lambda p: collections.deque(list.copy(p[0]), p[1])
     ),
-    "datetime:datetime": Known("datetime", _describe_moment, _moment(dt.datetime)),
-    "datetime:time": Known("time", _describe_moment, _moment(dt.time)),
-    "datetime:date": Known("date", dt.date.isoformat, dt.date.fromisoformat),
-    "datetime:timedelta": Known("timedelta", lambda t: [t.days, t.seconds, t.microseconds], lambda p: dt.timedelta(*p)),
-    "time:struct_time": Known(
-        "struct_time", lambda t: [*t, t.tm_zone, t.tm_gmtoff], lambda parts: import_module("time").struct_time(parts)
-    ),
     "subprocess:CompletedProcess": Known(
         "process",
         lambda done: [done.args, done.returncode, done.stdout, done.stderr],
@@ -137,10 +105,9 @@ KNOWN = {
     "builtins:dict_values": Known("values", list, lambda v: dict(enumerate(exactly(list, v))).values(), revision=2),
     "builtins:dict_items": Known("items", list, lambda pairs: dict(exactly(list, pairs)).items(), revision=2),
     **arrays.KNOWN,
+    **clients.KNOWN,
     **databases.KNOWN,
-}
-KNOWN |= {
-    f"freezegun:Fake{name.title()}": KNOWN[f"datetime:{name}"]._replace(revision=3) for name in ("datetime", "date")
+    **moments.KNOWN,
 }
 # As arguments these are described, so that what a tool changes can be put back into the caller's own.
 RESULTS: dict[type, Known] = {
@@ -150,7 +117,7 @@ RESULTS: dict[type, Known] = {
     collections.UserList: _holder(collections.UserList, list),
 }
 BY_TAG = {known.tag: known for known in (*KNOWN.values(), *RESULTS.values())}
-_WITH_SUBCLASSES = (*arrays.WITH_SUBCLASSES, "pydantic:AnyUrl")
+_WITH_SUBCLASSES = (*arrays.WITH_SUBCLASSES, *clients.WITH_SUBCLASSES, "pydantic:AnyUrl")
 
 
 def _url_class(name: str) -> Any:

@@ -2,7 +2,15 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from typing import Any, NamedTuple
+
+# While a tree is rebuilt: how the application can import what is missing.
+loading: ContextVar[Callable[[], object]] = ContextVar("loading")
+
+
+class NotImportedError(LookupError):
+    pass
 
 
 class Known(NamedTuple):
@@ -23,5 +31,7 @@ def exactly(cls: type, part: Any) -> Any:
 
 def library(name: str) -> Any:
     if name not in sys.modules:
-        raise LookupError(f"{name} is not imported")
+        loading.get()()
+    if name not in sys.modules:
+        raise NotImportedError(f"{name} is not imported: import it at the top of your module")
     return sys.modules[name]

@@ -1,13 +1,13 @@
 """Requests and responses of httpx, httpx2 and requests, as tools return or raise them. No credential is kept."""
 
 import re
-import sys
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from pramana_proto.credential_names import is_credential
 from pramana_proto.origin import package_of
+from pramana_proto.values.recipes import library
 
 _HEADERS = re.compile(
     r"content-(type|language|disposition|range)|date|etag|last-modified|link|location|allow|age|expires|cache-control"
@@ -90,9 +90,9 @@ def _library_of(message: Any) -> str:
 
 
 def _imported(name: str) -> Any:
-    if name not in ("httpx", "httpx2", "requests") or name not in sys.modules:
-        raise LookupError(f"{name} is not imported")
-    return sys.modules[name]
+    if name not in ("httpx", "httpx2", "requests"):
+        raise LookupError(f"{name} is no HTTP library")
+    return library(name)
 
 
 def without_credentials(url: str) -> str:

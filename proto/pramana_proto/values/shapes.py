@@ -32,7 +32,7 @@ class Shape(enum.StrEnum):
     ENUM = "enum"
     ERROR = "error"
     MODEL = "model"  # pydantic
-    OBJECT = "object"  # a dataclass, an attrs class, or any plain class of the application
+    OBJECT = "object"  # a dataclass, an attrs class, a msgspec struct, or any plain class of the application
     SUBCLASS = "subclass"  # of a built-in container or scalar, such as a named tuple
     SECRET = "secret"  # pydantic's SecretStr and SecretBytes
 
@@ -53,9 +53,15 @@ def shape_of(cls: type) -> Shape | None:
         return Shape.SECRET
     if issubclass(cls, CONTAINERS):
         return Shape.SUBCLASS if "_fields" in names or _is_own(cls, container_of(cls)) else None
+    if is_struct(cls):
+        return None if "__post_init__" in names else Shape.OBJECT  # only its constructor can make one
     if names & {"__dataclass_fields__", "__attrs_attrs__", "_pramana_name"}:
         return Shape.OBJECT if all(base.__flags__ & _HEAP_TYPE for base in cls.__mro__[:-1]) else None
     return Shape.OBJECT if cls is not object and _is_own(cls, object) else None
+
+
+def is_struct(cls: type) -> bool:
+    return "msgspec:Struct" in names_of(cls)
 
 
 def _is_own(cls: type, root: type) -> bool:

@@ -7,14 +7,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import metadata
-from importlib.util import find_spec
 from tempfile import TemporaryDirectory
 
 from packaging.requirements import Requirement
 
 from pramana.instrumentors import all_instrumentors
-from pramana_proto import origin
-from pramana_proto.origin import package_of
+from pramana_proto.origin import is_library, package_of
 from pramana_replayer.checks import DISTRIBUTION, Check, Level, probe
 
 _SDKS = ("openai", "anthropic", "litellm")  # slow to import, and recorded through their HTTP library
@@ -28,7 +26,7 @@ _PROBE_SECONDS = 120
 def libraries() -> Iterator[Iterator[Check]]:
     """Importing frameworks takes seconds, so it goes on in another process until the checks are asked for."""
     watched = {one.module: None for one in all_instrumentors()}
-    installed = sorted(filter(_is_installed, {*map(package_of, watched), *_SDKS} - sys.stdlib_module_names))
+    installed = sorted(filter(is_library, {*map(package_of, watched), *_SDKS} - sys.stdlib_module_names))
     modules = [module for module in watched if package_of(module) in installed and package_of(module) not in _SDKS]
     path = os.pathsep.join(map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))))
     with (
@@ -85,13 +83,6 @@ def _seams(process: "subprocess.Popen[bytes]", modules: list[str]) -> Iterator[C
             yield Check(Level.NOTE, "libraries", f"{library} has no {module}, so its ids or threads may not replay")
     for library, error in unusable.items():
         yield Check(Level.NOTE, "libraries", f"{library} cannot be imported, so its seams were not checked: {error}")
-
-
-def _is_installed(package: str) -> bool:
-    """An application's own module of the same name must not be run."""
-    spec = find_spec(package)
-    file = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), None))
-    return bool(file) and not origin.is_application({"__name__": package, "__file__": file})
 
 
 def _named(package: str) -> str:

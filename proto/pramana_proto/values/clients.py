@@ -1,0 +1,70 @@
+"""What API clients and parsers return. Each comes back with its data, and without its client, key or document."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from pramana_proto.values.recipes import Known, exactly, library
+
+
+def _stripe_object(fields: Any) -> Any:
+    """As a member of another, since those get the class that their `object` field names."""
+    return library("stripe").StripeObject.construct_from({"it": exactly(dict, fields)}, None)["it"]
+
+
+def _slack(tag: str, module: str, name: str) -> Known:
+    def describe(response: Any) -> Any:
+        pause = {name: value for name, value in response.headers.items() if name.lower() == "retry-after"}
+        return [response.data, response.status_code, response.http_verb, response.api_url, pause]
+
+    def rebuild(described: Any) -> Any:
+        fields = dict(zip(("data", "status_code", "http_verb", "api_url", "headers"), described, strict=True))
+        return getattr(library(f"slack_sdk.web.{module}"), name)(client=None, req_args={}, **fields)
+
+    return Known(tag, describe, rebuild)
+
+
+def _elastic(kind: str) -> Known:
+    def rebuild(described: Any) -> Any:
+        transport, (body, status) = library("elastic_transport"), described
+        meta = transport.ApiResponseMeta(status, "1.1", transport.HttpHeaders(), 0.0, None)
+        return getattr(transport, f"{kind}ApiResponse")(**{"meta": meta} | ({} if kind == "Head" else {"body": body}))
+
+    return Known(f"elastic_{kind.lower()}", lambda response: [response.body, response.meta.status], rebuild)
+
+
+def _describe_message(message: Any) -> Any:
+    """As text, in which secrets and the redactor's patterns are found. Other Google libraries have a `Message` too."""
+    if not hasattr(message, "DESCRIPTOR"):
+        return NotImplemented
+    return [message.DESCRIPTOR.full_name, str(message)]
+
+
+def _message(described: Any) -> Any:
+    name, text = described
+    descriptor = _protobuf("descriptor_pool").Default().FindMessageTypeByName(name)
+    return _protobuf("text_format").Parse(text, _protobuf("message_factory").GetMessageClass(descriptor)())
+
+
+def _protobuf(module: str) -> Any:
+    return import_module(f"google.protobuf.{module}")
+
+
+def _subclass(module: str, name: str, base: type, plain: Callable[[Any], Any]) -> Known:
+    return Known(name.strip("_"), plain, lambda given: getattr(library(module), name)(exactly(base, given)))
+
+
+_KNOWN = {
+    "stripe:StripeObject": Known("stripe", lambda given: given.to_dict(), _stripe_object),
+    "slack_sdk:SlackResponse": _slack("slack", "slack_response", "SlackResponse"),
+    "slack_sdk:AsyncSlackResponse": _slack("async_slack", "async_slack_response", "AsyncSlackResponse"),
+    **{f"elastic_transport:{kind}ApiResponse": _elastic(kind) for kind in ("Object", "List", "Text", "Binary", "Head")},
+    "google:Message": Known("protobuf", _describe_message, _message),
+    "bs4:NavigableString": _subclass("bs4.element", "NavigableString", str, str.__str__),
+    "bs4:AttributeValueList": _subclass("bs4.element", "AttributeValueList", list, list),
+    "bs4:AttributeDict": _subclass("bs4.element", "AttributeDict", dict, dict),
+    "lxml:_ElementUnicodeResult": _subclass("lxml.etree", "_ElementUnicodeResult", str, str.__str__),
+    "msgspec:UnsetType": Known("unset", lambda _: None, lambda _: library("msgspec").UNSET),
+}
+KNOWN = {name: known._replace(revision=3) for name, known in _KNOWN.items()}
+WITH_SUBCLASSES = ("stripe:StripeObject", "google:Message")
