@@ -8,6 +8,7 @@ from importlib import import_module
 import msgspec
 import pydantic
 import pytest
+from google.protobuf import descriptor_pb2, message_factory
 
 from pramana.capture import capture, served_tree
 from pramana_proto.errors import UnrecordableError
@@ -116,6 +117,13 @@ def test_a_library_s_value_prints_as_it_did(needs, library, code):
     assert (copy, repr(copy)) == (value, repr(value))
 
 
+def test_a_message_that_is_named_like_a_secret_is_not_recorded():
+    file = descriptor_pb2.FileDescriptorProto(name="vault.proto", message_type=[{"name": "SecretPayload"}])
+    file.message_type[0].field.add(name="data", number=1, type="TYPE_STRING", label="LABEL_OPTIONAL")
+    message = message_factory.GetMessages([file])["SecretPayload"](data="in the vault")
+    assert b"vault" not in capture(message).data
+
+
 def test_an_older_trace_s_zone_is_described_as_it_was(needs):
     needs("pytz")
     (older := Encoder()).revision = 2
@@ -146,6 +154,8 @@ def test_stripe_s_objects_and_errors(model, needs):
     stripe.enable_telemetry = False
     refunds = stripe.StripeClient(key, base_addresses={"api": model.url}).v1.refunds
     made = b'{"id": "re_1", "object": "refund", "charge": {"id": "ch_1", "object": "charge"}, "metadata": {"a": "b"}}'
+    hook = stripe.WebhookEndpoint.construct_from({"secret": "whsec_0123456789"}, key)
+    assert b"whsec" not in again(hook)[1]
     model.replies(Raw(made), Raw(b'{"error": {"type": "card_error", "code": "expired_card", "message": "No"}}', 402))
     refund = refunds.create({"amount": 20})
     with pytest.raises(stripe.CardError) as raised:

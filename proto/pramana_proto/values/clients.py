@@ -4,12 +4,18 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
+from pramana_proto.credential_names import is_credential
 from pramana_proto.values.recipes import Known, exactly, library
 
 
 def _stripe_object(fields: Any) -> Any:
     """As a member of another, since those get the class that their `object` field names."""
     return library("stripe").StripeObject.construct_from({"it": exactly(dict, fields)}, None)["it"]
+
+
+def _stripe_secrets(given: Any) -> list[str]:
+    """Of a new webhook endpoint or ephemeral key."""
+    return [secret] if type(secret := given.to_dict(recursive=False).get("secret")) is str else []
 
 
 def _slack(tag: str, module: str, name: str) -> Known:
@@ -35,7 +41,7 @@ def _elastic(kind: str) -> Known:
 
 def _describe_message(message: Any) -> Any:
     """As text, in which secrets and the redactor's patterns are found. Other Google libraries have a `Message` too."""
-    if not hasattr(message, "DESCRIPTOR"):
+    if not hasattr(message, "DESCRIPTOR") or is_credential(type(message).__name__):  # as Secret Manager's payload is
         return NotImplemented
     return [message.DESCRIPTOR.full_name, str(message)]
 
@@ -55,7 +61,7 @@ def _subclass(module: str, name: str, base: type, plain: Callable[[Any], Any]) -
 
 
 _KNOWN = {
-    "stripe:StripeObject": Known("stripe", lambda given: given.to_dict(), _stripe_object),
+    "stripe:StripeObject": Known("stripe", lambda given: given.to_dict(), _stripe_object, _stripe_secrets),
     "slack_sdk:SlackResponse": _slack("slack", "slack_response", "SlackResponse"),
     "slack_sdk:AsyncSlackResponse": _slack("async_slack", "async_slack_response", "AsyncSlackResponse"),
     **{f"elastic_transport:{kind}ApiResponse": _elastic(kind) for kind in ("Object", "List", "Text", "Binary", "Head")},
