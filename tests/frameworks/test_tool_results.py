@@ -1,6 +1,7 @@
 """What real tools return or raise comes back as the same type, without the credentials that it held."""
 
 import sqlite3
+import zlib
 from contextlib import closing
 from datetime import datetime
 from importlib import import_module
@@ -8,9 +9,9 @@ from importlib import import_module
 import msgspec
 import pydantic
 import pytest
-from google.protobuf import descriptor_pb2, message_factory
+from google.protobuf import descriptor_pb2, message_factory, struct_pb2
 
-from pramana.capture import capture, served_tree
+from pramana.capture import Snapshot, capture, served_tree
 from pramana_proto.errors import UnrecordableError
 from pramana_proto.values import Encoder, from_tree, to_tree
 from support.model import Raw
@@ -122,6 +123,48 @@ def test_a_message_that_is_named_like_a_secret_is_not_recorded():
     file.message_type[0].field.add(name="data", number=1, type="TYPE_STRING", label="LABEL_OPTIONAL")
     message = message_factory.GetMessages([file])["SecretPayload"](data="in the vault")
     assert b"vault" not in capture(message).data
+
+
+def sqlite_row(key):
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.row_factory = sqlite3.Row
+        return connection.execute("SELECT 'the shop' AS name, ? AS api_key", [key]).fetchone()
+
+
+def nested_message(key):
+    file = descriptor_pb2.FileDescriptorProto(name="tenant.proto", message_type=[{"name": "Tenant"}])
+    fields = file.message_type[0].field
+    for number, name in enumerate(("name", "api_key"), 1):
+        fields.add(name=name, number=number, type="TYPE_STRING", label="LABEL_OPTIONAL")
+    fields.add(name="branches", number=3, type_name="Tenant", type="TYPE_MESSAGE", label="LABEL_REPEATED")
+    return message_factory.GetMessages([file])["Tenant"](name="the shop", branches=[{"api_key": key}])
+
+
+@pytest.mark.parametrize(
+    ("library", "code"),
+    [
+        ("sqlite3", "sqlite_row(key)"),
+        ("collections", "it.namedtuple('Tenant', row)(**row)"),
+        ("sqlalchemy.engine", "it.result_tuple(list(row))(list(row.values()))"),
+        ("asyncpg.protocol.protocol", "it._create_record({'name': 0, 'api_key': 1}, tuple(row.values()))"),
+        ("pandas", "it.DataFrame([row])"),
+        ("pandas", "it.DataFrame([row]).iloc[0]"),
+        ("pandas", "it.DataFrame([row]).set_index('name')['api_key']"),
+        ("numpy", "it.array([tuple(row.values())], [(name, 'U64') for name in row])"),
+        ("google.protobuf", "nested_message(key)"),
+        ("google.protobuf.json_format", "it.ParseDict({'all': [row]}, struct_pb2.Struct())"),
+    ],
+)
+def test_a_column_that_is_named_like_a_key_is_masked(needs, library, code):
+    needs(library.partition(".")[0])
+    key = f"key-{zlib.crc32(code.encode()):020}"  # its own, since the process remembers those that it has seen
+    row = {"name": "the shop", "api_key": key}
+    value = eval(code, globals() | {"struct_pb2": struct_pb2, "it": import_module(library), "key": key, "row": row})
+    (older := Snapshot()).revision = 2
+    older.take(value)
+    assert key.encode() in capture(key).data  # an older trace has it in clear, and must still match
+    payload = capture(value)
+    assert (payload.gap, key.encode() in payload.data, b"the shop" in payload.data) == ("", False, True)
 
 
 def test_an_older_trace_s_zone_is_described_as_it_was(needs):

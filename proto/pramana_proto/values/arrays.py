@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from pramana_proto.limits import MAX_PAYLOAD
-from pramana_proto.values.recipes import Known, exactly, library
+from pramana_proto.values.recipes import Columns, Known, exactly, library, row_columns
 
 _MAX_ARRAY = 8 * MAX_PAYLOAD
 
@@ -15,6 +16,10 @@ _MAX_ARRAY = 8 * MAX_PAYLOAD
 def _describe_array(array: Any) -> Any:
     items = array.astype("int64") if array.dtype.kind in "mM" else array
     return [_describe_numpy_dtype(array.dtype), list(array.shape), items.ravel().tolist()]
+
+
+def _array_columns(array: Any) -> Columns:
+    return [(name, array[name].ravel().tolist()) for name in array.dtype.names or ()]
 
 
 def _describe_numpy_dtype(dtype: Any) -> Any:
@@ -132,6 +137,11 @@ def _describe_series(series: Any, axis: Callable[[Any], Any] = lambda index: ind
     return [_describe_column(series), axis(series.index), series.name]
 
 
+def _series_columns(series: Any) -> Columns:
+    """It is a table's column or its row."""
+    return chain([(series.name, series)], row_columns(series.index, series) if series.dtype.kind == "O" else ())
+
+
 def _describe_frame(frame: Any, axis: Callable[[Any], Any] = lambda index: index) -> Any:
     data = [_describe_column(column) for _, column in frame.items()]
     return {"columns": axis(frame.columns), "index": axis(frame.index), "data": data}
@@ -147,7 +157,7 @@ def _frame(described: Any) -> Any:
 
 
 KNOWN = {
-    "numpy:ndarray": Known("ndarray", _describe_array, _array),
+    "numpy:ndarray": Known("ndarray", _describe_array, _array, columns=_array_columns),
     "numpy:generic": Known(
         "numpy", lambda scalar: _describe_array(library("numpy").asarray(scalar)), lambda parts: _array(parts)[()]
     ),
@@ -167,9 +177,15 @@ KNOWN = {
         lambda parts: _column(parts[0]).set_axis(_index(parts[1])).rename(parts[2]),
         revision=2,
         older=partial(_describe_series, axis=_describe_labels),
+        columns=_series_columns,
     ),
     "pandas:DataFrame": Known(
-        "frame", _describe_frame, _frame, revision=2, older=partial(_describe_frame, axis=_describe_labels)
+        "frame",
+        _describe_frame,
+        _frame,
+        revision=2,
+        older=partial(_describe_frame, axis=_describe_labels),
+        columns=lambda frame: frame.items(),
     ),
     "pandas:Index": Known("index", _describe_index, _index, revision=2),
     "pandas:ExtensionArray": Known("column", _describe_column, lambda parts: _column(parts).array, revision=2),

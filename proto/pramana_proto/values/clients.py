@@ -1,11 +1,11 @@
 """What API clients and parsers return. Each comes back with its data, and without its client, key or document."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, MutableSequence
 from importlib import import_module
 from typing import Any
 
 from pramana_proto.credential_names import is_credential
-from pramana_proto.values.recipes import Known, exactly, library
+from pramana_proto.values.recipes import Columns, Known, exactly, library
 
 
 def _stripe_object(fields: Any) -> Any:
@@ -46,6 +46,19 @@ def _describe_message(message: Any) -> Any:
     return [message.DESCRIPTOR.full_name, str(message)]
 
 
+def _message_columns(value: Any, name: Any = "") -> Columns:
+    inner: Iterable[tuple[Any, Any]] = ()
+    if isinstance(value, Mapping):
+        inner = value.items()
+    elif isinstance(value, MutableSequence):
+        inner = ((name, item) for item in value if not isinstance(item, int | float))
+    elif hasattr(value, "ListFields"):
+        inner = ((field.name, item) for field, item in value.ListFields())
+    yield name, [value]
+    for key, item in inner:
+        yield from _message_columns(item, key)
+
+
 def _message(described: Any) -> Any:
     name, text = described
     descriptor = _protobuf("descriptor_pool").Default().FindMessageTypeByName(name)
@@ -65,7 +78,7 @@ _KNOWN = {
     "slack_sdk:SlackResponse": _slack("slack", "slack_response", "SlackResponse"),
     "slack_sdk:AsyncSlackResponse": _slack("async_slack", "async_slack_response", "AsyncSlackResponse"),
     **{f"elastic_transport:{kind}ApiResponse": _elastic(kind) for kind in ("Object", "List", "Text", "Binary", "Head")},
-    "google:Message": Known("protobuf", _describe_message, _message),
+    "google:Message": Known("protobuf", _describe_message, _message, columns=_message_columns),
     "bs4:NavigableString": _subclass("bs4.element", "NavigableString", str, str.__str__),
     "bs4:AttributeValueList": _subclass("bs4.element", "AttributeValueList", list, list),
     "bs4:AttributeDict": _subclass("bs4.element", "AttributeDict", dict, dict),

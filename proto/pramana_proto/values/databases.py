@@ -1,9 +1,10 @@
 """What database libraries return: rows, ids, and the objects of an ORM."""
 
+from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
-from pramana_proto.values.recipes import Known, exactly, library
+from pramana_proto.values.recipes import Known, exactly, library, row_columns
 from pramana_proto.values.shapes import names_of, per_class, set_state, state_of
 
 _MANAGER, _ALCHEMY_STATE, _DJANGO_STATE = "_sa_class_manager", "_sa_instance_state", "_state"
@@ -27,10 +28,16 @@ def _asyncpg_record(described: Any) -> Any:
     return library("asyncpg.protocol.protocol")._create_record(places, tuple(values))
 
 
-def _describe_record(record: Any) -> Any:
+def _record_names(record: Any) -> Any:
     """One with two columns of a name cannot be made again."""
-    names = list(record.keys())
-    return [names, list(record)] if len(set(names)) == len(record) else NotImplemented
+    return names if len(set(names := list(record.keys()))) == len(record) else None
+
+
+def _row(tag: str, names: Callable[[Any], Any], rebuild: Callable[[Any], Any], revision: int = 3) -> Known:
+    def describe(row: Any) -> Any:
+        return NotImplemented if (named := names(row)) is None else [named, list(row)]
+
+    return Known(tag, describe, rebuild, revision=revision, columns=lambda row: row_columns(names(row) or (), row))
 
 
 def _in_bson(tag: str, name: str, simpler: type) -> Known:
@@ -38,15 +45,15 @@ def _in_bson(tag: str, name: str, simpler: type) -> Known:
 
 
 KNOWN = {
-    "sqlite3:Row": Known("row", lambda row: [row.keys(), list(row)], _sqlite_row),
-    "sqlalchemy:Row": Known("sqlalchemy_row", lambda row: [list(row._fields), list(row)], _alchemy_row, revision=3),
+    "sqlite3:Row": _row("row", lambda row: row.keys(), _sqlite_row, revision=0),
+    "sqlalchemy:Row": _row("sqlalchemy_row", lambda row: list(row._fields), _alchemy_row),
     "sqlalchemy:RowMapping": Known(
         "sqlalchemy_mapping",
         lambda row: dict(row.items()),
         lambda row: _alchemy_row([list(exactly(dict, row)), list(row.values())])._mapping,
         revision=3,
     ),
-    "asyncpg:Record": Known("asyncpg_record", _describe_record, _asyncpg_record, revision=3),
+    "asyncpg:Record": _row("asyncpg_record", _record_names, _asyncpg_record),
     "asyncpg:UUID": Known("asyncpg_uuid", str, lambda text: library("asyncpg.pgproto.pgproto").UUID(text), revision=3),
     "bson:ObjectId": _in_bson("object_id", "ObjectId", str),
     "bson:Decimal128": _in_bson("decimal128", "Decimal128", str),

@@ -16,7 +16,7 @@ from pramana_proto.origin import class_name, is_application_class
 from pramana_proto.values.databases import fields_of, is_entity
 from pramana_proto.values.descriptions import description_of
 from pramana_proto.values.known import RESULTS, known_for
-from pramana_proto.values.recipes import Known
+from pramana_proto.values.recipes import Columns, Known, row_columns
 from pramana_proto.values.shapes import Shape, container_of, is_struct, per_class, shape_of, state_of
 from pramana_proto.values.stand_ins import Inert
 
@@ -121,6 +121,12 @@ class Encoder:
             _ordinary_keys.add(key)
         return True
 
+    def _hide_columns(self, columns: Columns) -> None:
+        for name, cells in columns if self.revision >= 3 else ():
+            if type(name) is str and name.endswith(KEY_ENDINGS):
+                for cell in cells:
+                    self._is_field(name, cell)
+
     def _tuple(self, value: Any) -> Any:
         return {"$": "tuple", "v": self._list(value)}
 
@@ -143,6 +149,8 @@ class Encoder:
         if known.credentials:
             for credential in known.credentials(value):
                 self.hide(credential)
+        if known.columns:
+            self._hide_columns(known.columns(value))
         if (described := describe(value)) is NotImplemented:
             return self._opaque(value)
         tree = {"$": known.tag, "v": self.encode(described)}
@@ -178,6 +186,7 @@ class Encoder:
         tree = {"$": "subclass", "type": _name(cls), "v": self.encode(content)}
         if container is tuple and self.revision >= 1 and (fields := getattr(cls, "_fields", None)):
             tree["fields"] = self._list(fields)
+            self._hide_columns(row_columns(fields, content))
         if state := state_of(value):
             tree["state"] = self._dict(state)
         return tree

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 # While a tree is rebuilt: how the application can import what is missing.
 loading: ContextVar[Callable[[], object]] = ContextVar("loading")
 
+Columns = Iterable[tuple[Any, Iterable[Any]]]  # each name with its cells
+
 
 class NotImportedError(LookupError):
     pass
@@ -20,6 +22,11 @@ class Known(NamedTuple):
     credentials: Callable[[Any], Iterable[str]] | None = None  # that the value holds and its description leaves out
     revision: int = 0  # before which it was opaque, or had the `older` description
     older: Callable[[Any], Any] | None = None
+    columns: Callable[[Any], Columns] | None = None  # where the description parts its values from their names
+
+
+def row_columns(names: Iterable[Any], row: Iterable[Any]) -> Columns:
+    return zip(names, zip(row), strict=False)
 
 
 def exactly(cls: type, part: Any) -> Any:
