@@ -432,3 +432,22 @@ def test_other_frameworks_under_a_server_that_is_not_caught(
         traces = complete(2)
     assert [(trace["name"], trace["steps"]) for trace in traces] == [(f"POST /orders/{route}", 2)] * 2
     assert replays(traces[:1]).verdicts == ["exact"]
+
+
+@pytest.mark.parametrize(("framework", "keyword"), [("falcon", "env"), ("bottle", "environ")])
+def test_a_middleware_may_call_a_framework_by_its_own_keywords(project, serve, complete, framework, keyword):
+    if not find_spec(framework):
+        missing(framework)
+    project.write("app.py", OTHERS.replace("FRAMEWORK", framework))
+    project.write(
+        "outer.py",
+        f"""
+        import app
+
+        def middleware(environ, start_response):
+            return app.app(start_response=start_response, {keyword}=environ)
+        """,
+    )
+    with serve(f"{WAITRESS} outer:middleware") as client:
+        order(client, 1)
+        assert [trace["steps"] for trace in complete(1)] == [2]

@@ -40,10 +40,11 @@ def _asgi_call(original: Any, revision: int = 0) -> Callable[..., Any]:
 def _wsgi_call(original: Any, revision: int = 0) -> Callable[..., Any]:
     from pramana.inbound import request, wsgi
 
-    def __call__(self: Any, environ: Any, start_response: Any) -> Any:
+    def __call__(self: Any, *args: Any, **named: Any) -> Any:
         if request.is_outermost() and Snapshot.revision >= revision:
-            return wsgi.answer(partial(original, self), environ, start_response)
-        return original(self, environ, start_response)
+            # Falcon's `env` and the others' `environ` both sort before `start_response`.
+            return wsgi.answer(partial(original, self), *args, *(named[name] for name in sorted(named)))
+        return original(self, *args, **named)
 
     return __call__
 
