@@ -150,6 +150,8 @@ def nested_message(key):
         ("pandas", "it.DataFrame([row])"),
         ("pandas", "it.DataFrame([row]).iloc[0]"),
         ("pandas", "it.DataFrame([row]).set_index('name')['api_key']"),
+        ("pandas", "it.DataFrame([row]).set_index('api_key')"),
+        ("pandas", "it.DataFrame([row]).groupby(['name', 'api_key']).size()"),
         ("numpy", "it.array([tuple(row.values())], [(name, 'U64') for name in row])"),
         ("google.protobuf", "nested_message(key)"),
         ("google.protobuf.json_format", "it.ParseDict({'all': [row]}, struct_pb2.Struct())"),
@@ -165,6 +167,14 @@ def test_a_column_that_is_named_like_a_key_is_masked(needs, library, code):
     assert key.encode() in capture(key).data  # an older trace has it in clear, and must still match
     payload = capture(value)
     assert (payload.gap, key.encode() in payload.data, b"the shop" in payload.data) == ("", False, True)
+
+
+def test_categories_that_masking_made_equal_are_served(needs):
+    needs("pandas")
+    keys = [f"category-{number}-8d7f6a5c4b3e2d1f" for number in range(2)]
+    frame = import_module("pandas").DataFrame({"api_key": keys}, dtype="category")
+    column = from_tree(served_tree(capture(frame).data))["api_key"]
+    assert (column.tolist(), column.dtype) == (["[[credential]]"] * 2, "category")
 
 
 def test_an_older_trace_s_zone_is_described_as_it_was(needs):

@@ -68,6 +68,10 @@ def _describe_index(index: Any) -> Any:
     return _describe_labels(index) if isinstance(index, pandas.RangeIndex) else _describe_items(index)
 
 
+def _index_columns(index: Any) -> Columns:
+    return ((name, index.get_level_values(level)) for level, name in enumerate(index.names) if type(name) is str)
+
+
 def _describe_items(index: Any) -> Any:
     freq = getattr(index, "freqstr", None) if index.dtype.kind in "mM" else None
     return {"column": _describe_column(index), "name": index.name, "freq": freq}
@@ -130,7 +134,8 @@ def _column(described: Any) -> Any:
     if isinstance(dtype, str):
         return pandas.Series(_typed(items, dtype), dtype=dtype)
     categories, ordered = dtype
-    return pandas.Series(_cells(items), dtype=pandas.CategoricalDtype(_cells(categories), ordered))
+    distinct = list(dict.fromkeys(_cells(categories)))  # masking and redaction can make two equal
+    return pandas.Series(_cells(items), dtype=pandas.CategoricalDtype(distinct, ordered))
 
 
 def _describe_series(series: Any, axis: Callable[[Any], Any] = lambda index: index) -> Any:
@@ -187,7 +192,7 @@ KNOWN = {
         older=partial(_describe_frame, axis=_describe_labels),
         columns=lambda frame: frame.items(),
     ),
-    "pandas:Index": Known("index", _describe_index, _index, revision=2),
+    "pandas:Index": Known("index", _describe_index, _index, revision=2, columns=_index_columns),
     "pandas:ExtensionArray": Known("column", _describe_column, lambda parts: _column(parts).array, revision=2),
     "pandas:Period": Known("period", lambda period: [period.ordinal, period.freqstr], _period, revision=2),
     "pandas:Interval": Known(
