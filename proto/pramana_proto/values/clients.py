@@ -1,11 +1,11 @@
 """What API clients and parsers return. Each comes back with its data, and without its client, key or document."""
 
-from collections.abc import Callable, Iterable, Mapping, MutableSequence
+from collections.abc import Iterable, Mapping, MutableSequence
 from importlib import import_module
 from typing import Any
 
 from pramana_proto.credential_names import is_credential
-from pramana_proto.values.recipes import Columns, Known, exactly, library
+from pramana_proto.values.recipes import Columns, Known, exactly, library, made_from
 
 
 def _stripe_object(fields: Any) -> Any:
@@ -69,20 +69,18 @@ def _protobuf(module: str) -> Any:
     return import_module(f"google.protobuf.{module}")
 
 
-def _subclass(module: str, name: str, base: type, plain: Callable[[Any], Any]) -> Known:
-    return Known(name.strip("_"), plain, lambda given: getattr(library(module), name)(exactly(base, given)))
-
-
 _KNOWN = {
     "stripe:StripeObject": Known("stripe", lambda given: given.to_dict(), _stripe_object, _stripe_secrets),
     "slack_sdk:SlackResponse": _slack("slack", "slack_response", "SlackResponse"),
     "slack_sdk:AsyncSlackResponse": _slack("async_slack", "async_slack_response", "AsyncSlackResponse"),
     **{f"elastic_transport:{kind}ApiResponse": _elastic(kind) for kind in ("Object", "List", "Text", "Binary", "Head")},
     "google:Message": Known("protobuf", _describe_message, _message, columns=_message_columns),
-    "bs4:NavigableString": _subclass("bs4.element", "NavigableString", str, str.__str__),
-    "bs4:AttributeValueList": _subclass("bs4.element", "AttributeValueList", list, list),
-    "bs4:AttributeDict": _subclass("bs4.element", "AttributeDict", dict, dict),
-    "lxml:_ElementUnicodeResult": _subclass("lxml.etree", "_ElementUnicodeResult", str, str.__str__),
+    "bs4:NavigableString": made_from(str, "NavigableString", "bs4.element", "NavigableString", str.__str__),
+    "bs4:AttributeValueList": made_from(list, "AttributeValueList", "bs4.element", "AttributeValueList"),
+    "bs4:AttributeDict": made_from(dict, "AttributeDict", "bs4.element", "AttributeDict"),
+    "lxml:_ElementUnicodeResult": made_from(
+        str, "ElementUnicodeResult", "lxml.etree", "_ElementUnicodeResult", str.__str__
+    ),
     "msgspec:UnsetType": Known("unset", lambda _: None, lambda _: library("msgspec").UNSET),
 }
 KNOWN = {name: known._replace(revision=3) for name, known in _KNOWN.items()}

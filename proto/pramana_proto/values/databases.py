@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
-from pramana_proto.values.recipes import Known, exactly, library, row_columns
+from pramana_proto.values.recipes import Known, exactly, library, made_from, row_columns
 from pramana_proto.values.shapes import names_of, per_class, set_state, state_of
 
 _MANAGER, _ALCHEMY_STATE, _DJANGO_STATE = "_sa_class_manager", "_sa_instance_state", "_state"
@@ -40,10 +40,6 @@ def _row(tag: str, names: Callable[[Any], Any], rebuild: Callable[[Any], Any], r
     return Known(tag, describe, rebuild, revision=revision, columns=lambda row: row_columns(names(row) or (), row))
 
 
-def _in_bson(tag: str, name: str, simpler: type) -> Known:
-    return Known(tag, simpler, lambda given: getattr(library("bson"), name)(exactly(simpler, given)), revision=3)
-
-
 KNOWN = {
     "sqlite3:Row": _row("row", lambda row: row.keys(), _sqlite_row, revision=0),
     "sqlalchemy:Row": _row("sqlalchemy_row", lambda row: list(row._fields), _alchemy_row),
@@ -55,9 +51,9 @@ KNOWN = {
     ),
     "asyncpg:Record": _row("asyncpg_record", _record_names, _asyncpg_record),
     "asyncpg:UUID": Known("asyncpg_uuid", str, lambda text: library("asyncpg.pgproto.pgproto").UUID(text), revision=3),
-    "bson:ObjectId": _in_bson("object_id", "ObjectId", str),
-    "bson:Decimal128": _in_bson("decimal128", "Decimal128", str),
-    "bson:Int64": _in_bson("int64", "Int64", int),
+    "bson:ObjectId": made_from(str, "object_id", "bson", "ObjectId"),
+    "bson:Decimal128": made_from(str, "decimal128", "bson", "Decimal128"),
+    "bson:Int64": made_from(int, "int64", "bson", "Int64"),
 }
 
 

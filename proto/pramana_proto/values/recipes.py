@@ -42,3 +42,10 @@ def library(name: str) -> Any:
     if name not in sys.modules:
         raise NotImportedError(f"{name} is not imported: import it at the top of your module")
     return sys.modules[name]
+
+
+def made_from(simpler: type, tag: str, module: str, name: str, describe: Callable[[Any], Any] | None = None) -> Known:
+    """A library's class whose constructor takes the value as a built-in type."""
+    return Known(
+        tag, describe or simpler, lambda given: getattr(library(module), name)(exactly(simpler, given)), revision=3
+    )
