@@ -1,11 +1,8 @@
 """Frameworks give each turn and each tool a lane of its own, and their number shifts with the model's replies."""
 
-from importlib.util import find_spec
-
 import pytest
 
 from support.comparing import CHECK, counts, model_diff, refund
-from support.data import missing
 from support.model import Say
 
 TOOLS = '''
@@ -67,8 +64,8 @@ CASES = {  # what the recording, the control and the new model call, and the fin
 
 
 @pytest.mark.parametrize("framework", AGENTS)
-def test_only_real_changes_are_found(project, model, framework):
-    find_spec(framework) or missing(framework)
+def test_only_real_changes_are_found(project, model, needs, framework):
+    needs(framework)
 
     def script(seen):
         case = next(case for name, case in CASES.items() if name.encode() in seen.body)

@@ -1,5 +1,4 @@
 import json
-from importlib.util import find_spec
 
 import pytest
 
@@ -52,15 +51,6 @@ def follow_orders(seen):
             return Say(calls=turn)
         done -= len(turn)
     return f"answer after {len(items)} items"
-
-
-@pytest.fixture
-def needs():
-    def check(*modules):
-        for module in modules:
-            find_spec(module) or missing(module)
-
-    return check
 
 
 @pytest.fixture
